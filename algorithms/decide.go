@@ -1,0 +1,161 @@
+package algorithms
+
+import "fmt"
+
+// Mode says what a request does to a counter. Its values are part of the peer format.
+type Mode uint8
+
+const (
+	// Charge spends the cost if it fits.
+	Charge Mode = iota
+	// Peek says whether the cost would fit, and spends nothing.
+	Peek
+	// Record spends the cost even past the limit, and keeps the debt.
+	Record
+	// Refund gives the cost back, newest use first, never beyond a full quota.
+	Refund
+)
+
+var modeNames = []string{Charge: "charge", Peek: "peek", Record: "record", Refund: "refund"}
+
+// String returns the name that the APIs use.
+func (m Mode) String() string {
+	if m > Refund {
+		return fmt.Sprintf("mode(%d)", uint8(m))
+	}
+	return modeNames[m]
+}
+
+// Never is the RetryAfter of a cost that is above the limit itself.
+const Never = -1
+
+// State is what a counter remembers. The zero State is an unused counter.
+//
+// A State is a value, but for the array behind its Log. As with append, use the
+// State that a function returns and drop the one passed in; only a peek and a
+// denied charge leave the old one intact.
+type State struct {
+	// At is the time that the other fields hold for. It never moves backwards,
+	// so a clock that does cannot earn the same interval twice.
+	At int64
+	// Used is the cost in the current window, or the tokens missing from a
+	// bucket, rounded up.
+	Used int64
+	// Carry is a sliding counter's previous window, or a bucket's progress
+	// towards its next token, in parts of which Limit.Window make one.
+	Carry int64
+	// Log is a sliding log's history.
+	Log Log
+}
+
+// Verdict is one limit's answer.
+type Verdict struct {
+	// Fits says whether the cost fitted. A refund always does.
+	Fits bool
+	// Remaining is the largest cost that would fit after this decision, or 0.
+	Remaining int64
+	// RetryAfter is the fewest milliseconds after which the same cost would
+	// fit: 0 if it fitted, or Never.
+	RetryAfter int64
+	// ResetAt is when the whole quota is back; for a fixed window, its end.
+	ResetAt int64
+	// At is the time that the decision counts at.
+	At int64
+}
+
+// Decide applies one request of a non-negative cost to a counter.
+func Decide(s State, l Limit, mode Mode, cost, now int64) (State, Verdict) {
+	s.advance(l, now)
+	v := Verdict{At: s.At, Fits: mode == Refund || s.use(l)+cost <= l.Max}
+	switch {
+	case mode == Refund:
+		s.refund(l, cost)
+	case mode == Record, mode == Charge && v.Fits:
+		s.spend(l, cost)
+	}
+	v.Remaining = max(0, l.Max-s.use(l))
+	v.ResetAt = s.resetAt(l)
+	switch {
+	case v.Fits:
+	case cost > l.Max:
+		v.RetryAfter = Never
+	default:
+		v.RetryAfter = s.fallsTo(l, l.Max-cost) - now
+	}
+	return s, v
+}
+
+// advance lets time pass.
+func (s *State) advance(l Limit, now int64) {
+	if s.Used == 0 && s.Carry == 0 && s.At == 0 {
+		s.At = now
+	}
+	if now <= s.At {
+		return
+	}
+	switch l.Algorithm {
+	case FixedWindow:
+		s.advanceFixed(l, now)
+	case SlidingLog:
+		s.advanceLog(l, now)
+	case SlidingCounter:
+		s.advanceCounter(l, now)
+	case TokenBucket:
+		s.refill(l, product(now-s.At, l.Refill))
+	}
+	s.At = now
+}
+
+// use is what counts against the limit at s.At.
+func (s *State) use(l Limit) int64 {
+	if l.Algorithm == SlidingCounter {
+		return s.Used + s.carriedOver(l)
+	}
+	return s.Used
+}
+
+func (s *State) spend(l Limit, cost int64) {
+	cost = min(cost, ceiling-s.Used)
+	if l.Algorithm == SlidingLog {
+		s.AddToLog(s.At, cost)
+		return
+	}
+	s.Used += cost
+}
+
+func (s *State) refund(l Limit, cost int64) {
+	switch l.Algorithm {
+	case FixedWindow:
+		s.Used = max(0, s.Used-cost)
+	case SlidingLog:
+		s.refundLog(cost)
+	case SlidingCounter:
+		s.refundCounter(cost)
+	case TokenBucket:
+		s.refill(l, product(cost, int64(l.Window)))
+	}
+}
+
+// fallsTo returns the first time at which the use is at most target.
+func (s *State) fallsTo(l Limit, target int64) int64 {
+	if s.use(l) <= target {
+		return s.At
+	}
+	switch l.Algorithm {
+	case SlidingLog:
+		return s.logFallsTo(l, target)
+	case SlidingCounter:
+		return s.counterFallsTo(l, target)
+	case TokenBucket:
+		return s.bucketFallsTo(l, target)
+	default:
+		return l.Window.end(s.At)
+	}
+}
+
+func (s *State) resetAt(l Limit) int64 {
+	if l.Algorithm == FixedWindow {
+		return l.Window.end(s.At)
+	}
+	return s.fallsTo(l, 0)
+}

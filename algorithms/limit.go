@@ -1,0 +1,72 @@
+// Package algorithms holds weir's four rate limiting algorithms as pure
+// functions: state, limit, cost and time go in; state and verdict come out.
+//
+// Times are Unix milliseconds. All arithmetic is on integers, so nothing
+// drifts, and nothing overflows for limits and costs up to [MaxAmount].
+package algorithms
+
+import (
+	"errors"
+	"fmt"
+)
+
+// MaxAmount is the largest limit, capacity or cost.
+const MaxAmount = 1_000_000_000_000_000
+
+// Algorithm names a way of counting. Its values are part of the disk and peer formats.
+type Algorithm uint8
+
+// The algorithms.
+const (
+	FixedWindow Algorithm = iota + 1
+	SlidingLog
+	SlidingCounter
+	TokenBucket
+)
+
+var algorithmNames = []string{
+	FixedWindow:    "fixed_window",
+	SlidingLog:     "sliding_log",
+	SlidingCounter: "sliding_counter",
+	TokenBucket:    "token_bucket",
+}
+
+// String returns the name that policy files use.
+func (a Algorithm) String() string {
+	if a < FixedWindow || a > TokenBucket {
+		return fmt.Sprintf("algorithm(%d)", uint8(a))
+	}
+	return algorithmNames[a]
+}
+
+// Limit is the numbers of one limit.
+type Limit struct {
+	Algorithm Algorithm
+	// Max is the cost allowed in a window, or a bucket's capacity. Zero denies
+	// every cost but zero.
+	Max int64
+	// Window is the span that Max applies to. A bucket regains Refill tokens in
+	// each Window, continuously: a quarter token a second is 1 in 4000.
+	Window Window
+	// Refill is zero except for a bucket.
+	Refill int64
+}
+
+// Validate says why l cannot be used. The other functions take valid limits only.
+func (l Limit) Validate() error {
+	switch {
+	case l.Algorithm < FixedWindow || l.Algorithm > TokenBucket:
+		return fmt.Errorf("unknown %v", l.Algorithm)
+	case l.Max < 0 || l.Max > MaxAmount:
+		return errors.New("the limit must be between 0 and 10^15")
+	case l.Window.isCalendar() && l.Algorithm != FixedWindow:
+		return errors.New("week and month are windows of fixed_window only")
+	case !l.Window.isCalendar() && (l.Window < 1 || l.Window > MaxAmount):
+		return errors.New("the window must be between 1 and 10^15 milliseconds")
+	case l.Algorithm == TokenBucket && (l.Refill < 1 || l.Refill > MaxAmount):
+		return errors.New("the refill must be between 1 and 10^15 tokens")
+	case l.Algorithm != TokenBucket && l.Refill != 0:
+		return errors.New("only token_bucket has a refill")
+	}
+	return nil
+}
