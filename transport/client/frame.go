@@ -1,0 +1,160 @@
+package client
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// The fields of a CheckStreamRequest.
+const (
+	checksField protowire.Number = 1
+	idField     protowire.Number = 2
+)
+
+// maxFrameBytes leaves room for the id.
+const maxFrameBytes = weirv1.MaxRequestBytes - 16
+
+// frame is a group of checks that are sent, answered and sent again together.
+//
+// A check is encoded as it is added. It therefore needs no allocation or
+// channel of its own, and a caller that gives up leaves nothing of its own behind.
+// The frame belongs to the queue or to one link, and callers read it once done is closed.
+type frame struct {
+	checks []byte // the field checks of a CheckStreamRequest
+	count  int
+	sends  int
+	// skipped marks the checks left out of the last send. It is nil if none were.
+	skipped []bool
+
+	mu        sync.Mutex
+	abandoned []bool // nil until a caller gives up
+
+	done    chan struct{}
+	results []*weirv1.CheckResponse
+	err     error
+}
+
+func newFrame() *frame {
+	return &frame{checks: make([]byte, 0, 256), done: make(chan struct{})}
+}
+
+// framedSize is the room that a check of the given size takes in a frame.
+func framedSize(size int) int {
+	return protowire.SizeTag(checksField) + protowire.SizeBytes(size)
+}
+
+// takes reports whether a check of the given size may join the frame.
+func (f *frame) takes(size int) bool {
+	return f.sends == 0 && f.count < weirv1.MaxChecks && len(f.checks)+framedSize(size) <= maxFrameBytes
+}
+
+// add appends a check of the given size and returns its index.
+func (f *frame) add(req *weirv1.CheckRequest, size int) (int, error) {
+	buf := protowire.AppendTag(f.checks, checksField, protowire.BytesType)
+	buf = protowire.AppendVarint(buf, uint64(size))
+	buf = slices.Grow(buf, size)[:len(buf)+size]
+	if _, err := req.MarshalToSizedBufferVT(buf[len(buf)-size:]); err != nil {
+		return 0, err
+	}
+	f.checks = buf
+	f.count++
+	return f.count - 1, nil
+}
+
+// abandon keeps a check out of every later send.
+func (f *frame) abandon(index int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.abandoned == nil {
+		f.abandoned = make([]bool, weirv1.MaxChecks)
+	}
+	f.abandoned[index] = true
+}
+
+// prepare returns the checks that somebody still waits for, to be sent.
+func (f *frame) prepare() []byte {
+	f.sends++
+	f.mu.Lock()
+	f.skipped = slices.Clone(f.abandoned)
+	f.mu.Unlock()
+	if f.skipped == nil {
+		return f.checks
+	}
+	var wanted []byte
+	rest := f.checks
+	for _, skip := range f.skipped[:f.count] {
+		_, _, size := protowire.ConsumeField(rest)
+		if !skip {
+			wanted = append(wanted, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	return wanted
+}
+
+// answer hands the results of the last send to the callers.
+func (f *frame) answer(response *weirv1.CheckStreamResponse) {
+	if response.Error != nil {
+		f.fail(refusal(response.Error))
+		return
+	}
+	results := response.Results
+	for i, skip := range f.skipped {
+		if skip && i <= len(results) {
+			results = slices.Insert(results, i, nil)
+		}
+	}
+	if len(results) != f.count {
+		f.fail(fmt.Errorf("%w: a frame came back with the wrong number of results", ErrUnavailable))
+		return
+	}
+	f.results = results
+	close(f.done)
+}
+
+func (f *frame) fail(err error) {
+	f.err = err
+	close(f.done)
+}
+
+func (f *frame) result(index int) (*weirv1.CheckResponse, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	result := f.results[index]
+	if result.Error != nil {
+		return nil, refusal(result.Error)
+	}
+	return result, nil
+}
+
+// outgoing is a CheckStreamRequest whose checks are already encoded.
+type outgoing struct {
+	id     uint64
+	checks []byte
+}
+
+func (m *outgoing) SizeVT() int {
+	return len(m.checks) + protowire.SizeTag(idField) + protowire.SizeVarint(m.id)
+}
+
+func (m *outgoing) MarshalToSizedBufferVT(buf []byte) (int, error) {
+	buf = append(buf[:0], m.checks...)
+	buf = protowire.AppendTag(buf, idField, protowire.VarintType)
+	return len(protowire.AppendVarint(buf, m.id)), nil
+}
+
+// incoming is a CheckStreamResponse whose texts share one allocation.
+type incoming struct {
+	response weirv1.CheckStreamResponse
+}
+
+func (m *incoming) UnmarshalVT(data []byte) error {
+	return m.response.UnmarshalVTUnsafe(bytes.Clone(data))
+}
