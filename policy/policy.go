@@ -2,7 +2,11 @@
 // validation, and resolution against an immutable snapshot.
 package policy
 
-import "github.com/weir-limiter/weir/algorithms"
+import (
+	"time"
+
+	"github.com/weir-limiter/weir/algorithms"
+)
 
 // Policy is a named list of limits that must all allow. It is not changed once in use.
 type Policy struct {
@@ -11,6 +15,24 @@ type Policy struct {
 	Limits []Limit
 	// DenyOnFailure denies a check that no node can decide. By default it passes.
 	DenyOnFailure bool
+	// Tier, if set, is the tier whose policy this is.
+	Tier string
+	// ApplyNow lets this version's changed limits take effect without waiting
+	// for the end of their old windows.
+	ApplyNow bool
+	// Regional gives each region a budget of its own.
+	Regional bool
+	// TrackUsage keeps daily totals for each client.
+	TrackUsage bool
+	// Block is nil unless anomalous clients are blocked.
+	Block *Block
+}
+
+// Block says when an anomalous client is blocked, and for how long.
+type Block struct {
+	// Score is the anomaly score, between 0 and 1, above which a client is blocked.
+	Score float64
+	For   time.Duration
 }
 
 // Limit is one limit of a policy.

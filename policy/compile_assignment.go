@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"cmp"
+	"net/netip"
+	"strings"
+)
+
+const anyResource = "*"
+
+// subject is who an assignment is for. At most one field is set, and none means anyone.
+type subject struct {
+	clientID, tier string
+	network        netip.Prefix
+}
+
+// selector is what an assignment matches, in a form where equal means the same.
+type selector struct {
+	subject
+	// pattern is anyResource, a prefix followed by "*", or an exact resource.
+	pattern   string
+	dimension string
+}
+
+// compile returns what the assignment matches, and whether that could be made out.
+func (a *AssignmentSpec) compile(at place) (sel selector, ok bool) {
+	at.text("client_id", a.ClientID)
+	at.text("tier", a.Tier)
+	at.text("resource", a.Resource)
+	at.text("dimension", a.Dimension)
+	at.name("policy", a.Policy)
+	sel = selector{
+		subject:   subject{clientID: a.ClientID, tier: a.Tier},
+		pattern:   cmp.Or(a.Resource, anyResource),
+		dimension: a.Dimension,
+	}
+	ok = true
+	if a.CIDR != "" {
+		sel.network = compileCIDR(at, a.CIDR)
+		ok = sel.network.IsValid()
+	}
+	const oneSubject = "an assignment takes only one of client_id, cidr and tier"
+	switch {
+	case a.Tier != "" && (a.ClientID != "" || a.CIDR != ""):
+		at.fail("tier", oneSubject)
+	case a.CIDR != "" && a.ClientID != "":
+		at.fail("cidr", oneSubject)
+	}
+	if strings.Contains(strings.TrimSuffix(a.Resource, "*"), "*") {
+		at.warn("resource", "only a final * is a wildcard: the others match just a *")
+	}
+	if a.Dimension == "*" || a.Tier == "*" || a.ClientID == "*" {
+		at.warn("", "* is a wildcard in resource only: leave another field out to match anything")
+	}
+	return sel, ok
+}
+
+// compileCIDR reads a range, or one address as the range that holds only it.
+func compileCIDR(at place, text string) netip.Prefix {
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		addr, err := netip.ParseAddr(text)
+		if err != nil {
+			at.fail("cidr", "is not a range of addresses such as 10.0.0.0/8 or 2001:db8::/32")
+			return netip.Prefix{}
+		}
+		network = netip.PrefixFrom(addr, addr.BitLen())
+	}
+	if network != network.Masked() {
+		at.warn("cidr", "has address bits beyond its /%d: the whole range matches", network.Bits())
+		network = network.Masked()
+	}
+	const mappedBits = 96
+	if network.Addr().Is4In6() {
+		network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-mappedBits)
+	}
+	return network
+}
+
+func (c *ClientSpec) check(at place) {
+	at.requiredText("client_id", c.ClientID)
+	at.requiredText("tier", c.Tier)
+}

@@ -1,0 +1,90 @@
+package policy
+
+// compileFile validates each object of a file and the references among them.
+func compileFile(file *File, root place) *Set {
+	c := fileCompiler{file: file, root: root, policyNamed: map[string]int{}}
+	set := &Set{file: file, index: &index{fallback: noPolicy, tierPolicy: map[string]int{}}}
+	set.versions = c.policies(set.index)
+	set.policyNamed = c.policyNamed
+	if file.Default != "" && root.name("default", file.Default) {
+		set.index.fallback = c.reference(root, "default", file.Default)
+	}
+	c.clients(set.index)
+	selectors := c.assignments(set.index)
+	set.index.seal()
+
+	warnOfUnusedTiers(file, root)
+	warnOfHiddenResources(selectors, set.index.clientTier, root)
+	return set
+}
+
+type fileCompiler struct {
+	file        *File
+	root        place
+	policyNamed map[string]int
+}
+
+func (c *fileCompiler) policies(x *index) []versions {
+	all := make([]versions, len(c.file.Policies))
+	for i := range c.file.Policies {
+		at := c.root.item("policies", i)
+		p := c.file.Policies[i].compile(at)
+		all[i].latest = p
+		if first, taken := claim(c.policyNamed, p.Name, i); taken && p.Name != "" {
+			at.fail("name", "%.40q is already the name of policies[%d]", p.Name, first)
+		}
+		if p.Tier == "" {
+			continue
+		}
+		if first, taken := claim(x.tierPolicy, p.Tier, i); taken {
+			at.fail("tier", "tier %.40q already has the policy %.40q", p.Tier, all[first].latest.Name)
+		}
+	}
+	return all
+}
+
+// reference returns the index of the policy that a field names.
+func (c *fileCompiler) reference(at place, field, name string) int {
+	i, found := c.policyNamed[name]
+	if !found {
+		at.fail(field, "there is no policy named %.40q", name)
+		return noPolicy
+	}
+	return i
+}
+
+func (c *fileCompiler) clients(x *index) {
+	x.clientTier = make(map[string]string, len(c.file.Clients))
+	indexOf := make(map[string]int, len(c.file.Clients))
+	for i, client := range c.file.Clients {
+		at := c.root.item("clients", i)
+		client.check(at)
+		if first, taken := claim(indexOf, client.ClientID, i); taken && client.ClientID != "" {
+			at.fail("client_id", "is the same client as clients[%d]", first)
+		}
+		x.clientTier[client.ClientID] = client.Tier
+	}
+}
+
+func (c *fileCompiler) assignments(x *index) []selector {
+	selectors := make([]selector, len(c.file.Assignments))
+	indexOf := make(map[selector]int, len(selectors))
+	for i := range c.file.Assignments {
+		spec, at := &c.file.Assignments[i], c.root.item("assignments", i)
+		sel, ok := spec.compile(at)
+		policy := noPolicy
+		if spec.Policy != "" {
+			policy = c.reference(at, "policy", spec.Policy)
+		}
+		if !ok {
+			continue
+		}
+		if first, taken := claim(indexOf, sel, i); taken {
+			at.fail("", "has the same match as assignments[%d]", first)
+			continue
+		}
+		selectors[i] = sel
+		x.add(sel, policy)
+	}
+	return selectors
+}

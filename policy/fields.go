@@ -1,0 +1,72 @@
+package policy
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// maxTextBytes is the longest field of a check, so longer text could match nothing.
+	maxTextBytes = 4096
+	// maxNameBytes keeps names fit for headers and metric labels.
+	maxNameBytes = 256
+)
+
+// text checks a field that is compared with a field of a check.
+func (p place) text(field, value string) {
+	if len(value) > maxTextBytes {
+		p.fail(field, "must not be longer than %d bytes", maxTextBytes)
+	}
+}
+
+func (p place) requiredText(field, value string) {
+	if value == "" {
+		p.fail(field, "is required")
+	}
+	p.text(field, value)
+}
+
+// name checks the name of a policy or a limit, and says whether it is valid.
+func (p place) name(field, value string) bool {
+	switch {
+	case value == "":
+		p.fail(field, "is required")
+	case len(value) > maxNameBytes:
+		p.fail(field, "must not be longer than %d bytes", maxNameBytes)
+	case !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl):
+		p.fail(field, "must be text without control characters")
+	default:
+		return true
+	}
+	return false
+}
+
+// either reads a field with two possible words. It returns whether the field is
+// the word on, or fallback if it is empty.
+func (p place) either(field, value, off, on string, fallback bool) bool {
+	switch {
+	case value == "":
+		return fallback
+	case strings.EqualFold(value, on):
+		return true
+	case !strings.EqualFold(value, off):
+		p.fail(field, "must be %s or %s, not %.40q", off, on, value)
+	}
+	return false
+}
+
+// parsed reads a required field with parse.
+func parsed[Text string | json.Number, T any](p place, field string, value Text, parse func(string) (T, error)) T {
+	if value == "" {
+		p.fail(field, "is required")
+		var zero T
+		return zero
+	}
+	result, err := parse(string(value))
+	if err != nil {
+		p.fail(field, "%.40q %v", string(value), err)
+	}
+	return result
+}

@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/weir-limiter/weir/algorithms"
+)
+
+const memoryVersion = 1
+
+// memory is the disk format of [Set.Memory].
+type memory struct {
+	Version int `json:"version"`
+	// Policies is keyed by policy name, then by limit name.
+	Policies map[string]map[string]savedStanding `json:"policies"`
+}
+
+type savedStanding struct {
+	Latest  savedLimit  `json:"latest"`
+	Held    *savedLimit `json:"held,omitempty"`
+	UntilMs int64       `json:"until_ms,omitempty"`
+}
+
+type savedLimit struct {
+	Algorithm algorithms.Algorithm `json:"algorithm"`
+	Max       int64                `json:"max"`
+	Window    algorithms.Window    `json:"window"`
+	Refill    int64                `json:"refill,omitempty"`
+	PerClient bool                 `json:"per_client,omitempty"`
+	Shadow    bool                 `json:"shadow,omitempty"`
+}
+
+// Memory returns the record that lets [Set.AfterMemory] stand in for [Set.After]
+// across a restart. It holds the limits and their pending changes, and nothing
+// about clients. Equal limits give equal bytes.
+func (s *Set) Memory() []byte {
+	m := memory{Version: memoryVersion, Policies: map[string]map[string]savedStanding{}}
+	for _, v := range s.versions {
+		limits := map[string]savedStanding{}
+		for name, st := range v.standings() {
+			limits[name] = st.save()
+		}
+		m.Policies[v.latest.Name] = limits
+	}
+	saved, err := json.Marshal(m)
+	if err != nil {
+		panic(err) // it holds only text, integers and booleans
+	}
+	return saved
+}
+
+// AfterMemory is [Set.After] for the set whose Memory was saved. An empty record
+// means that there was none.
+func (s *Set) AfterMemory(saved []byte, nowMs int64) (*Set, error) {
+	if len(saved) == 0 {
+		return s.After(nil, nowMs), nil
+	}
+	var m memory
+	err := json.Unmarshal(saved, &m)
+	switch {
+	case m.Version > memoryVersion:
+		return nil, fmt.Errorf("the saved limits have format %d, and this weir reads only %d", m.Version, memoryVersion)
+	case err != nil:
+		return nil, fmt.Errorf("the saved limits are damaged: %w", err)
+	case m.Version != memoryVersion:
+		return nil, fmt.Errorf("the saved limits are damaged: unknown format %d", m.Version)
+	}
+	before := make(map[string]map[string]standing, len(m.Policies))
+	for policyName, limits := range m.Policies {
+		before[policyName] = make(map[string]standing, len(limits))
+		for name, st := range limits {
+			if before[policyName][name], err = st.restore(name); err != nil {
+				return nil, fmt.Errorf("the saved limits are damaged: policy %.40q: %w", policyName, err)
+			}
+		}
+	}
+	return s.succeeding(nowMs, func(name string) map[string]standing { return before[name] }), nil
+}
+
+func (st standing) save() savedStanding {
+	saved := savedStanding{Latest: saveLimit(st.latest), UntilMs: st.untilMs}
+	if st.held != nil {
+		saved.Held = new(saveLimit(*st.held))
+	}
+	return saved
+}
+
+func (saved savedStanding) restore(name string) (standing, error) {
+	st := standing{latest: saved.Latest.restore(name), untilMs: saved.UntilMs}
+	if saved.Held != nil {
+		st.held = new(saved.Held.restore(name))
+		if err := st.held.Validate(); err != nil {
+			return standing{}, err
+		}
+	}
+	return st, st.latest.Validate()
+}
+
+func saveLimit(l Limit) savedLimit {
+	return savedLimit{l.Algorithm, l.Max, l.Window, l.Refill, l.PerClient, l.Shadow}
+}
+
+func (l savedLimit) restore(name string) Limit {
+	return Limit{
+		Name:      name,
+		Limit:     algorithms.Limit{Algorithm: l.Algorithm, Max: l.Max, Window: l.Window, Refill: l.Refill},
+		PerClient: l.PerClient,
+		Shadow:    l.Shadow,
+	}
+}

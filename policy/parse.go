@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/weir-limiter/weir/policy/internal/document"
+	"github.com/weir-limiter/weir/policy/internal/watch"
+)
+
+// maxFileBytes leaves room for 100,000 assignments as indented JSON.
+const maxFileBytes = 32 << 20
+
+//go:embed builtin.yaml
+var builtinFile []byte
+
+var builtin = sync.OnceValue(func() *Set {
+	set, err := Parse("built-in policies", builtinFile)
+	if err != nil {
+		panic(err)
+	}
+	return set
+})
+
+// Builtin returns the policies of a node that was given none: 100 requests a
+// minute for the tier free, which is the default, and 1,000 for pro and premium.
+func Builtin() *Set { return builtin() }
+
+// Load reads a policy file. Its error is an [*Error].
+func Load(path string) (*Set, error) {
+	data, err := watch.ReadFile(path, maxFileBytes)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	return Parse(path, data)
+}
+
+func unreadable(path string, err error) *Error {
+	cause := err
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		cause = pathErr.Err
+	}
+	return &Error{Problems: []Problem{{File: path, Cause: cause.Error()}}, unreadable: err}
+}
+
+// Parse reads the content of a policy file, YAML or JSON. Its error is an
+// [*Error], whose problems carry the given name.
+func Parse(name string, data []byte) (*Set, error) {
+	if len(data) > maxFileBytes {
+		return nil, unreadable(name, watch.TooLargeError(maxFileBytes))
+	}
+	var (
+		r    report
+		file File
+	)
+	doc, complete := document.Decode(data, &file, func(line int, path, cause string) {
+		r.problems.add(Problem{File: name, Line: line, Field: path, Cause: cause})
+	})
+	if !complete || r.problems.omitted > 0 {
+		return nil, r.err()
+	}
+
+	undecoded := slices.Clone(r.problems.listed)
+	set := compileFile(&file, r.root())
+	r.problems.listed = withoutConsequences(r.problems.listed, undecoded)
+	locate(r.problems.listed, name, doc)
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+
+	set.hash, set.warnings = hashOf(data), r.warnings.listed
+	locate(set.warnings, name, doc)
+	if r.warnings.omitted > 0 {
+		set.warnings = append(set.warnings, Problem{File: name, Cause: fmt.Sprintf("and %d more warnings", r.warnings.omitted)})
+	}
+	return set, nil
+}
+
+func hashOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// withoutConsequences drops what validation found in values that could not be
+// decoded, and so looked empty. all starts with undecoded.
+func withoutConsequences(all, undecoded []Problem) []Problem {
+	found := slices.DeleteFunc(all[len(undecoded):], func(p Problem) bool {
+		return slices.ContainsFunc(undecoded, func(cause Problem) bool {
+			rest, within := strings.CutPrefix(p.Field, cause.Field)
+			return within && (rest == "" || rest[0] == '.' || rest[0] == '[')
+		})
+	})
+	return all[:len(undecoded)+len(found)]
+}
+
+// locate gives problems their file and line, and sorts them by line.
+func locate(problems []Problem, name string, doc *document.Document) {
+	for i := range problems {
+		if p := &problems[i]; p.Line == 0 {
+			p.File, p.Line = name, doc.Line(p.Field)
+		}
+	}
+	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+}

@@ -1,0 +1,45 @@
+package policy
+
+import "slices"
+
+// Set is a snapshot of policies and of who gets which. It never changes, so any
+// number of goroutines may use it. Nothing that its methods return may be modified.
+type Set struct {
+	index *index
+	// versions has an entry for each policy, in the order of the file.
+	versions    []versions
+	policyNamed map[string]int
+
+	file     *File
+	hash     string
+	warnings []Problem
+}
+
+// Resolve picks the policy of a key, with the limits that are in force at nowMs
+// (Unix milliseconds). It neither locks nor allocates.
+func (s *Set) Resolve(q Query, nowMs int64) Match {
+	policy, pattern := s.index.find(&q)
+	if policy == noPolicy {
+		return Match{Pattern: pattern}
+	}
+	return Match{Policy: s.versions[policy].at(nowMs), Pattern: pattern}
+}
+
+// Policies returns the policies in the order of the file and as it defines
+// them, whether or not a change is still waiting to take effect.
+func (s *Set) Policies() []*Policy {
+	policies := make([]*Policy, len(s.versions))
+	for i := range s.versions {
+		policies[i] = s.versions[i].latest
+	}
+	return policies
+}
+
+// File returns what the set was compiled from.
+func (s *Set) File() *File { return s.file }
+
+// Hash returns the SHA-256 of the file in hexadecimal, as sha256sum prints it.
+func (s *Set) Hash() string { return s.hash }
+
+// Warnings lists what is valid in the file but probably not meant.
+func (s *Set) Warnings() []Problem { return slices.Clip(s.warnings) }

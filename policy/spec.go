@@ -1,0 +1,108 @@
+package policy
+
+import "encoding/json"
+
+// File is a policy file as it was written. It and its parts are the declarative
+// form of a [Set]: their JSON names are the file's field names, and an empty
+// field is one that was left out. Numbers stay text until they are compiled, so
+// that no digit is lost.
+//
+// To add a section, add a field here and compile it in compileFile. Decoding,
+// unknown fields and line numbers follow from the tags.
+type File struct {
+	// Default names the policy for callers that nothing else matches.
+	Default     string           `json:"default,omitempty"`
+	Policies    []Spec           `json:"policies,omitempty"`
+	Clients     []ClientSpec     `json:"clients,omitempty"`
+	Assignments []AssignmentSpec `json:"assignments,omitempty"`
+}
+
+// Spec is a policy as it was written. It has Limits, or the RateSpec of one
+// limit, or is Unlimited.
+type Spec struct {
+	Name string `json:"name"`
+	Tier string `json:"tier,omitempty"`
+	RateSpec
+	Limits    []LimitSpec `json:"limits,omitempty"`
+	Unlimited bool        `json:"unlimited,omitempty"`
+	// Per is "resource" or "client", for each limit that does not say.
+	Per string `json:"per,omitempty"`
+	// Shadow makes every limit a shadow limit.
+	Shadow bool `json:"shadow,omitempty"`
+	// Apply is "next_window" or "now".
+	Apply string `json:"apply,omitempty"`
+	// OnFailure is "allow" or "deny".
+	OnFailure  string     `json:"on_failure,omitempty"`
+	Regional   bool       `json:"regional,omitempty"`
+	TrackUsage bool       `json:"track_usage,omitempty"`
+	Block      *BlockSpec `json:"block,omitempty"`
+}
+
+// LimitSpec is one of a policy's limits as it was written.
+type LimitSpec struct {
+	Name string `json:"name"`
+	RateSpec
+	Per    string `json:"per,omitempty"`
+	Shadow bool   `json:"shadow,omitempty"`
+}
+
+// RateSpec is an algorithm and its numbers: MaxRequests with Window or
+// WindowSeconds or, for a bucket only, BucketCapacity with RefillRate.
+type RateSpec struct {
+	Algorithm      string      `json:"algorithm,omitempty"`
+	MaxRequests    json.Number `json:"max_requests,omitempty"`
+	Window         string      `json:"window,omitempty"`
+	WindowSeconds  json.Number `json:"window_seconds,omitempty"`
+	BucketCapacity json.Number `json:"bucket_capacity,omitempty"`
+	// RefillRate is in tokens a second.
+	RefillRate json.Number `json:"refill_rate,omitempty"`
+}
+
+// BlockSpec is a [Block] as it was written. Its defaults are 0.7 and "5m".
+type BlockSpec struct {
+	Score json.Number `json:"score,omitempty"`
+	For   string      `json:"for,omitempty"`
+}
+
+// ClientSpec puts a client in a tier.
+type ClientSpec struct {
+	ClientID string `json:"client_id"`
+	Tier     string `json:"tier"`
+}
+
+// AssignmentSpec gives a policy to the keys that match all of its other fields.
+// It has at most one of ClientID, CIDR and Tier.
+//
+// A field that is left out matches everything, so a file may not hold a blank
+// one: that is what a template leaves of a variable that was not set.
+type AssignmentSpec struct {
+	ClientID string `json:"client_id,omitempty" blank:"refuse"`
+	CIDR     string `json:"cidr,omitempty" blank:"refuse"`
+	Tier     string `json:"tier,omitempty" blank:"refuse"`
+	// Resource is exact, or a prefix followed by "*".
+	Resource  string `json:"resource,omitempty" blank:"refuse"`
+	Dimension string `json:"dimension,omitempty" blank:"refuse"`
+	Policy    string `json:"policy"`
+}
+
+// Validate checks the policy on its own. Its error is an [*Error].
+func (s *Spec) Validate() error {
+	var r report
+	s.compile(r.root())
+	return r.err()
+}
+
+// Validate checks the entry on its own. Its error is an [*Error].
+func (c *ClientSpec) Validate() error {
+	var r report
+	c.check(r.root())
+	return r.err()
+}
+
+// Validate checks the assignment on its own, so not that its policy exists. Its
+// error is an [*Error].
+func (a *AssignmentSpec) Validate() error {
+	var r report
+	a.compile(r.root())
+	return r.err()
+}
