@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"unsafe"
 )
 
 // maxLogEntries bounds a log at 24 MiB of live entries. A full log moves its
@@ -61,6 +62,14 @@ func (g Log) Newest() int64 {
 		return live[len(live)-1].at
 	}
 	return math.MinInt64
+}
+
+// Bytes is the memory that the log holds.
+func (g Log) Bytes() int64 { return int64(cap(g.entries)) * int64(unsafe.Sizeof(logEntry{})) }
+
+// Full says whether one more entry needs more memory.
+func (g Log) Full() bool {
+	return len(g.entries) == cap(g.entries) && (g.head == 0 || 2*g.head < len(g.entries))
 }
 
 // Clone returns a log that shares no memory with g.

@@ -1,0 +1,232 @@
+// Package txn turns one check into rounds of single-shard operations, so that
+// its keys are charged all or not at all, and a request id only once. It is
+// plain state: the caller carries out each round.
+package txn
+
+import (
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// maxRaces is how often a check tries again after another got between its peek
+// and its charge. The other may itself be undone, and free what it took.
+const maxRaces = 2
+
+// Part is a check's charges on one shard.
+type Part struct {
+	shard.Op
+	// Required denies the check when the shard is unavailable.
+	Required bool
+}
+
+// Txn is one check. Set its exported fields, call Begin, and then Next until it is Finished.
+//
+// A check on several shards first peeks at all, so that a flood which its own
+// limit denies never holds a share of a common one. It then charges all, and
+// undoes the charges if one failed. A race may deny wrongly and a crash may
+// overcharge; neither admits too much.
+type Txn struct {
+	Mode algorithms.Mode
+	// Parts are in the order of their shards, and hold the results at the end.
+	Parts []Part
+	// Request is zero for a check with no request id.
+	Request shard.Key
+	// Claimant is a random positive number, for a check with a request id.
+	Claimant int64
+	// Memo is remembered with the results, to give them their meaning.
+	Memo []byte
+
+	stage stage
+	races int
+	note  shard.Op // the operation on the request id
+	// remembered is the first answer, if the request is a repeat.
+	remembered []byte
+}
+
+type stage uint8
+
+// Each stage is named for the round whose results it waits for.
+const (
+	starting stage = iota
+	claiming
+	peeking
+	charging
+	undoing
+	deciding
+	settling
+	finished
+)
+
+// Begin makes the Txn ready for its first Next.
+func (t *Txn) Begin() { t.stage, t.races, t.remembered = starting, 0, nil }
+
+// Finished says whether the results are final.
+func (t *Txn) Finished() bool { return t.stage == finished }
+
+// Waiting says that the round just returned asks again for a request that
+// another caller is deciding, so a pause before it saves work.
+func (t *Txn) Waiting() bool { return t.stage == claiming && t.note.Outcome == shard.Pending }
+
+// Repeat returns the first answer to a repeated request: its Memo behind its
+// length, then each part's result likewise but for the last. It is nil for a new request.
+func (t *Txn) Repeat() []byte { return t.remembered }
+
+// Next takes in the results of the last round and appends the next one to ops.
+func (t *Txn) Next(ops []*shard.Op) []*shard.Op {
+	switch t.stage {
+	case starting:
+		return t.start(ops)
+	case claiming:
+		return t.afterClaim(ops)
+	case peeking:
+		if t.Allowed() {
+			return t.round(ops, charging, algorithms.Charge)
+		}
+	case charging:
+		if !t.Allowed() {
+			return t.undo(ops)
+		}
+	case undoing:
+		return t.afterUndo(ops)
+	case deciding:
+		if op := &t.Parts[0].Op; op.Outcome == shard.Repeated {
+			t.remembered = op.Memo
+		} else if op.Outcome == shard.Pending { // the first try had other shards, under other policies
+			return t.claim(ops)
+		}
+	}
+	return t.finish(ops)
+}
+
+// Allowed says whether every part allowed, or was unavailable and not required.
+func (t *Txn) Allowed() bool {
+	for i := range t.Parts {
+		if p := &t.Parts[i]; p.Outcome == shard.Done && !p.Allowed() || p.Outcome != shard.Done && p.Required {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *Txn) start(ops []*shard.Op) []*shard.Op {
+	t.note.Request = shard.Key{}
+	switch {
+	case len(t.Parts) == 0:
+		return t.finish(ops)
+	case t.Request == shard.Key{}:
+		return t.decide(ops)
+	case len(t.Parts) > 1:
+		return t.claim(ops)
+	}
+	// On one shard the request id is looked up, decided and stored in one step.
+	op := &t.Parts[0].Op
+	op.Request, op.Memo = t.Request, wire.AppendBytes(op.Memo[:0], t.Memo)
+	return t.decide(ops)
+}
+
+func (t *Txn) claim(ops []*shard.Op) []*shard.Op {
+	t.stage, t.Parts[0].Request = claiming, shard.Key{}
+	t.note = shard.Op{Shard: t.Parts[0].Shard, Action: shard.Claim, Request: t.Request, Claimant: t.Claimant}
+	return append(ops, &t.note)
+}
+
+func (t *Txn) afterClaim(ops []*shard.Op) []*shard.Op {
+	switch t.note.Outcome {
+	case shard.Pending:
+		return append(ops, &t.note)
+	case shard.Repeated:
+		t.remembered, t.stage = t.note.Memo, finished
+		return ops
+	case shard.Unavailable: // so is the part on that shard: do not wait for it again
+		t.note.Request = shard.Key{}
+		t.markAvailable()
+		t.Parts[0].Outcome = shard.Unavailable
+		return t.firstRound(ops)
+	default:
+		return t.decide(ops)
+	}
+}
+
+func (t *Txn) decide(ops []*shard.Op) []*shard.Op {
+	t.markAvailable()
+	return t.firstRound(ops)
+}
+
+func (t *Txn) markAvailable() {
+	for i := range t.Parts {
+		t.Parts[i].Outcome = shard.Done
+	}
+}
+
+func (t *Txn) firstRound(ops []*shard.Op) []*shard.Op {
+	if t.Mode == algorithms.Charge && len(t.Parts) > 1 {
+		return t.round(ops, peeking, algorithms.Peek)
+	}
+	return t.round(ops, deciding, t.Mode)
+}
+
+// round asks every part that has been available so far.
+func (t *Txn) round(ops []*shard.Op, next stage, mode algorithms.Mode) []*shard.Op {
+	t.stage = next
+	for i := range t.Parts {
+		if op := &t.Parts[i].Op; op.Outcome == shard.Done {
+			op.Action, op.Mode = shard.Decide, mode
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}
+
+func (t *Txn) undo(ops []*shard.Op) []*shard.Op {
+	t.stage = undoing
+	for i := range t.Parts {
+		if op := &t.Parts[i].Op; op.Outcome == shard.Done && op.Allowed() {
+			op.Action = shard.Undo
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}
+
+func (t *Txn) afterUndo(ops []*shard.Op) []*shard.Op {
+	for i := range t.Parts {
+		// The part may still hold its charge, and must not be charged again or waved through.
+		if p := &t.Parts[i]; p.Action == shard.Undo && p.Outcome != shard.Done {
+			return t.finish(ops)
+		}
+	}
+	if t.races++; t.races > maxRaces {
+		return t.finish(ops)
+	}
+	return t.round(ops, peeking, algorithms.Peek)
+}
+
+// finish stores the answer if the request id was claimed.
+func (t *Txn) finish(ops []*shard.Op) []*shard.Op {
+	if t.stage == settling || t.note.Request == (shard.Key{}) {
+		t.stage = finished
+		return ops
+	}
+	t.stage, t.note.Action, t.note.Memo = settling, shard.Settle, nil
+	if t.worthRemembering() {
+		t.note.Memo = wire.AppendBytes(nil, t.Memo)
+		last := len(t.Parts) - 1
+		for i := range last {
+			t.note.Memo = wire.AppendBytes(t.note.Memo, t.Parts[i].AppendResult(nil))
+		}
+		t.note.Memo = t.Parts[last].AppendResult(t.note.Memo)
+	}
+	return append(ops, &t.note)
+}
+
+// worthRemembering is false when an outage denied the check and nothing was
+// spent: its retry deserves a real answer.
+func (t *Txn) worthRemembering() bool {
+	for i := range t.Parts {
+		if p := &t.Parts[i]; p.Outcome != shard.Done && p.Required {
+			return t.Mode == algorithms.Record || t.Mode == algorithms.Refund
+		}
+	}
+	return true
+}

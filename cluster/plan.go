@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/weir-limiter/weir/cluster/internal/txn"
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/policy"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// plan is one check on its way from keys to an answer. Plans are reused, so
+// that a check allocates nothing.
+type plan struct {
+	txn txn.Txn
+	// charges are grouped by shard, and labels stand beside them.
+	charges []shard.Charge
+	labels  []label
+	// uncounted is the first policy that has no limits.
+	uncounted *policy.Policy
+}
+
+// label says what a charge is for.
+type label struct {
+	policy *policy.Policy
+	limit  *policy.Limit
+	shard  shard.ID
+	// key is the index in the check, and place the index in Answer.Limits.
+	key, place int32
+}
+
+// begin resolves a valid check's keys into charges.
+func (p *plan) begin(c *Check, policies *policy.Set, now int64) {
+	p.charges, p.labels, p.uncounted = p.charges[:0], p.labels[:0], nil
+	for i := range c.Keys {
+		p.addKey(&c.Keys[i], int32(i), policies, now)
+	}
+	if len(c.Keys) > 1 {
+		p.sortByCounter()
+		p.joinTwins()
+	}
+	p.splitByShard()
+	p.txn.Mode, p.txn.Request = c.Mode, shard.Key{}
+	if c.RequestID != "" {
+		p.txn.Memo = appendIdentity(p.txn.Memo[:0], c)
+		p.txn.Request, p.txn.Claimant = shard.RequestKey(p.txn.Memo), 1+rand.Int64N(1<<62)
+		p.txn.Memo = p.appendLabels(p.txn.Memo[:0])
+	}
+	p.txn.Begin()
+}
+
+func (p *plan) addKey(key *Key, index int32, policies *policy.Set, now int64) {
+	match := policy.Match{Policy: key.Policy}
+	if key.Policy == nil {
+		query := policy.Query{ClientID: key.ClientID, Resource: key.Resource, Dimension: key.Dimension, Tier: key.Tier}
+		match = policies.Resolve(query, now)
+	}
+	if match.Policy == nil || len(match.Policy.Limits) == 0 {
+		p.uncounted = cmp.Or(p.uncounted, match.Policy)
+		return
+	}
+	home, client := shard.Of(key.ClientID), shard.ClientOf(key.ClientID)
+	for i := range match.Policy.Limits {
+		limit := &match.Policy.Limits[i]
+		name := shard.CounterName{Dimension: key.Dimension, Scope: key.Resource, LimitName: limit.Name}
+		if key.Policy != nil {
+			name.ScopeKind = shard.ScopeForeign
+		} else if limit.PerClient {
+			name.ScopeKind, name.Scope = shard.ScopePattern, match.Pattern
+		}
+		p.labels = append(p.labels, label{match.Policy, limit, home, index, int32(len(p.labels))})
+		p.charges = append(p.charges, shard.Charge{
+			Key: client.Counter(name, limit.Limit), Limit: limit.Limit, Cost: key.cost(), Shadow: limit.Shadow,
+		})
+	}
+}
+
+// sortByCounter brings together the charges of one shard, and of one counter,
+// with an enforced limit before a shadow.
+func (p *plan) sortByCounter() {
+	slices.SortFunc(p.labels, func(a, b label) int {
+		if a.shard != b.shard {
+			return cmp.Compare(a.shard, b.shard)
+		}
+		x, y := &p.charges[a.place], &p.charges[b.place]
+		return cmp.Or(cmp.Compare(x.Key.Item, y.Key.Item), compareBools(x.Shadow, y.Shadow), cmp.Compare(a.place, b.place))
+	})
+	n := len(p.charges)
+	for _, l := range p.labels {
+		p.charges = append(p.charges, p.charges[l.place])
+	}
+	p.charges = p.charges[:copy(p.charges, p.charges[n:])]
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// joinTwins adds up the costs of charges that reach one counter. Each is judged
+// on the sum, against its own limit, and the first spends it.
+func (p *plan) joinTwins() {
+	for rest := p.charges; len(rest) > 0; {
+		n, total := 0, int64(0)
+		for ; n < len(rest) && rest[n].Key == rest[0].Key; n++ {
+			total += rest[n].Cost
+		}
+		for i := range n {
+			rest[i].Cost, rest[i].Echo = total, i > 0
+		}
+		rest = rest[n:]
+	}
+}
+
+func (p *plan) splitByShard() {
+	parts := p.txn.Parts[:0]
+	for first := 0; first < len(p.labels); {
+		part, end := txn.Part{Op: shard.Op{Shard: p.labels[first].shard}}, first
+		for ; end < len(p.labels) && p.labels[end].shard == part.Shard; end++ {
+			part.Required = part.Required || p.labels[end].deniesOnFailure()
+		}
+		part.Charges = p.charges[first:end]
+		parts, first = append(parts, part), end
+	}
+	p.txn.Parts = parts
+}
+
+func (l *label) deniesOnFailure() bool { return l.policy.DenyOnFailure && !l.limit.Shadow }
+
+// appendIdentity encodes all that makes two requests the same.
+func appendIdentity(b []byte, c *Check) []byte {
+	b = append(wire.AppendBytes(b, c.RequestID), byte(c.Mode))
+	for i := range c.Keys {
+		key := &c.Keys[i]
+		for _, field := range [...]string{key.ClientID, key.Resource, key.Dimension, key.Tier} {
+			b = wire.AppendBytes(b, field)
+		}
+		b = wire.AppendBool(wire.AppendVarints(b, key.cost()), key.Policy != nil)
+	}
+	return b
+}

@@ -1,0 +1,108 @@
+package shard
+
+import "math/bits"
+
+// Sinks is a set of the places that changed records are sent to. For each, the
+// table queues a record once however often it changes, so a backlog is bounded
+// by the table and not by the traffic.
+type Sinks uint8
+
+// The sinks.
+const (
+	Replica Sinks = 1 << iota
+	Disk
+
+	sinkCount = iota
+)
+
+func (s Sinks) first() int { return bits.TrailingZeros8(uint8(s)) }
+
+type position struct {
+	shard ID
+	index uint32
+}
+
+// markChanged queues a record. A log has changed at logFrom and later only.
+func (t *Table) markChanged(id ID, i int, sinks Sinks, logFrom int64) {
+	r := &t.partition(id).records[i]
+	sinks |= t.always
+	if r.attached {
+		changedFrom := &t.attachmentOf(r).changedFrom
+		for rest := sinks; rest != 0; rest &= rest - 1 {
+			if n := rest.first(); r.unsent&(1<<n) == 0 || logFrom < changedFrom[n] {
+				changedFrom[n] = logFrom
+			}
+		}
+	}
+	t.enqueue(id, i, sinks&^r.unsent)
+	r.unsent |= sinks
+}
+
+func (t *Table) enqueue(id ID, i int, sinks Sinks) {
+	for ; sinks != 0; sinks &= sinks - 1 {
+		queue := &t.changed[sinks.first()]
+		*queue = append(*queue, position{id, uint32(i)})
+	}
+}
+
+// Backlog is about the number of changed records that a sink has not taken.
+func (t *Table) Backlog(sink Sinks) int { return len(t.changed[sink.first()]) }
+
+// Change is one record, or the changed end of a log. It is valid until the table is next used.
+type Change struct {
+	Shard   ID
+	table   *Table
+	record  *record
+	logFrom int64
+}
+
+// Append encodes the change for Table.Absorb.
+func (c Change) Append(b []byte) []byte {
+	// The tombstone goes first, or the receiver could merge this counter with one from before the reset.
+	if stone := c.table.tombstoneOf(c.table.partition(c.Shard), c.record.key); stone != nil && stone != c.record {
+		b = c.table.appendRecord(b, stone, wholeLog)
+	}
+	return c.table.appendRecord(b, c.record, c.logFrom)
+}
+
+// Drain passes a sink's changes to emit, oldest first, until emit returns false.
+// emit must not change the table.
+func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
+	queue := t.changed[sink.first()]
+	for n, at := range queue {
+		records := t.partition(at.shard).records
+		if int(at.index) >= len(records) || records[at.index].unsent&sink == 0 {
+			continue // it was removed or moved
+		}
+		change := Change{Shard: at.shard, table: t, record: &records[at.index]}
+		change.record.unsent &^= sink
+		if change.record.attached {
+			change.logFrom = t.attachmentOf(change.record).changedFrom[sink.first()]
+		}
+		if !emit(change) {
+			t.changed[sink.first()] = queue[n+1:]
+			return
+		}
+	}
+	t.changed[sink.first()] = queue[:0]
+}
+
+// CopyShard passes a shard's records after c to emit, until emit returns false.
+// It reports whether it came to the end. Records that change or appear between
+// two calls may be missed: they are in the sinks.
+func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool) {
+	p := t.partition(id)
+	for i := c.step(p); i != absent; i = c.step(p) {
+		if !emit(Change{id, t, &p.records[i], wholeLog}) {
+			return false
+		}
+	}
+	return true
+}
+
+// CopyAll is CopyShard for the whole table, and takes at most the given steps.
+func (t *Table) CopyAll(c *Cursor, steps int, emit func(Change) bool) (ended bool) {
+	return t.walk(c, steps, func(id ID, i int) bool {
+		return emit(Change{id, t, &t.partition(id).records[i], wholeLog})
+	})
+}

@@ -1,0 +1,163 @@
+package shard
+
+import "github.com/weir-limiter/weir/algorithms"
+
+// decide reports whether anything was spent or given back.
+func (t *Table) decide(op *Op, hold Hold, now int64) bool {
+	mode := op.Mode
+	tight := t.overBudget() || t.Len(op.Shard)+len(op.Charges) > maxPartition
+	if len(op.Charges) == 1 && !tight { // nothing to agree with, so one pass is enough
+		return t.apply(op.Shard, &op.Charges[0], mode, hold, now)
+	}
+	for i := range op.Charges {
+		t.judge(op.Shard, &op.Charges[i], hold, now)
+	}
+	if mode == algorithms.Peek || mode == algorithms.Charge && !op.Allowed() {
+		return false
+	}
+	if tight && mode != algorithms.Refund && t.grows(op) && !t.makeRoomFor(op, now) {
+		if op.Allowed() { // a denial stands even when its debt cannot be kept
+			op.Outcome = Unavailable
+		}
+		t.stats.Refused++
+		return false
+	}
+	spent := false
+	for i := range op.Charges {
+		if c := &op.Charges[i]; !c.Echo {
+			spent = t.apply(op.Shard, c, mode, hold, now) || spent
+		}
+	}
+	t.updateEchoes(op, now)
+	return spent
+}
+
+// judge is a peek, after which the counter follows the charge's limit.
+func (t *Table) judge(id ID, c *Charge, hold Hold, now int64) {
+	if c.Echo {
+		c.Verdict = t.look(id, c, now)
+		return
+	}
+	t.apply(id, c, algorithms.Peek, hold, now)
+}
+
+// updateEchoes gives the echoes the figures that hold after the spending.
+func (t *Table) updateEchoes(op *Op, now int64) {
+	for i := range op.Charges {
+		if c := &op.Charges[i]; c.Echo {
+			t.restate(op.Shard, c, c.Verdict.Fits || op.Mode == algorithms.Refund, now)
+		}
+	}
+}
+
+// restate sets a charge's verdict to one reached earlier, with today's figures.
+func (t *Table) restate(id ID, c *Charge, fitted bool, now int64) {
+	c.Verdict = t.look(id, c, now)
+	if c.Verdict.Fits == fitted {
+		return
+	}
+	c.Verdict.Fits, c.Verdict.RetryAfter = fitted, 0
+	if !fitted {
+		c.Verdict.RetryAfter = 1
+	}
+}
+
+// Restate answers an operation that was applied before, and changes nothing.
+// fitted is what Op.Fitted returned then.
+func (t *Table) Restate(op *Op, fitted uint64, now int64) {
+	op.Outcome, op.Epoch = Done, mixedEpoch // its time is unknown, so it cannot be undone
+	for i := range op.Charges {
+		t.restate(op.Shard, &op.Charges[i], fitted&fitBit(i) != 0, now)
+	}
+}
+
+// Fitted packs which charges fitted. Those past the 63rd share a bit.
+func (op *Op) Fitted() uint64 {
+	var fitted, failed uint64
+	for i := range op.Charges {
+		switch c := &op.Charges[i]; {
+		case c.Verdict.Fits:
+			fitted |= fitBit(i)
+		case !c.Shadow:
+			failed |= fitBit(i)
+		}
+	}
+	return fitted &^ failed
+}
+
+func fitBit(charge int) uint64 { return 1 << min(charge, 63) }
+
+// load returns a counter's position and its state under the charge's limit.
+func (t *Table) load(id ID, c *Charge, now int64) (i int, s algorithms.State, relimited bool) {
+	p := t.partition(id)
+	i = t.findCounter(id, c.Key, c.Limit)
+	if i == absent {
+		// A new counter starts after its client's reset, or a copy of the
+		// tombstone would void it.
+		if resetAt, wasReset := t.resetAt(p, c.Key); wasReset {
+			s.At = resetAt + 1
+		}
+		return absent, s, false
+	}
+	r := &p.records[i]
+	s = t.stateOf(r)
+	if old := t.limitOf(r); old != c.Limit {
+		return i, algorithms.Convert(s, old, c.Limit, now), true
+	}
+	return i, s, false
+}
+
+func (t *Table) look(id ID, c *Charge, now int64) algorithms.Verdict {
+	_, s, _ := t.load(id, c, now)
+	_, verdict := algorithms.Decide(s, c.Limit, algorithms.Peek, c.Cost, now)
+	return verdict
+}
+
+// apply decides one charge, and reports whether its counter's use changed.
+func (t *Table) apply(id ID, c *Charge, mode algorithms.Mode, hold Hold, now int64) bool {
+	i, s, relimited := t.load(id, c, now)
+	newest := s.Log.Newest()
+	s, c.Verdict = algorithms.Decide(s, c.Limit, mode, c.Cost, now)
+
+	spent := c.Cost > 0 && (mode == algorithms.Record ||
+		mode == algorithms.Charge && c.Verdict.Fits ||
+		mode == algorithms.Refund && i != absent)
+	// A new limit is stored even by a denial: a bucket's new rate starts now.
+	if spent || relimited {
+		if i == absent {
+			i = t.insert(t.partition(id), c.Key, kindCounter, c.Limit)
+		}
+		t.write(id, i, s, c.Limit, hold, min(newest, s.Log.Newest()))
+	}
+	return spent
+}
+
+func (t *Table) write(id ID, i int, s algorithms.State, limit algorithms.Limit, hold Hold, logFrom int64) {
+	r := &t.partition(id).records[i]
+	t.setState(r, s, limit)
+	r.epoch = hold.Epoch
+	r.writes++
+	t.markChanged(id, i, hold.Sinks, logFrom)
+}
+
+// undo acts only where the charge is known to be: in its epoch, and in a counter
+// that no reset has replaced. Elsewhere it would give away somebody else's use.
+func (t *Table) undo(op *Op, hold Hold, now int64) {
+	for n := range op.Charges {
+		c := &op.Charges[n]
+		if c.Echo || !c.Verdict.Fits || op.Epoch != hold.Epoch {
+			continue
+		}
+		if resetAt, wasReset := t.resetAt(t.partition(op.Shard), c.Key); wasReset && resetAt >= c.Verdict.At {
+			continue
+		}
+		if i, s, _ := t.load(op.Shard, c, now); i != absent {
+			s = algorithms.Undo(s, c.Limit, c.Cost, c.Verdict, now)
+			t.write(op.Shard, i, s, c.Limit, hold, c.Verdict.At)
+		}
+	}
+	for n := range op.Charges {
+		c := &op.Charges[n]
+		t.restate(op.Shard, c, c.Verdict.Fits, now)
+	}
+}

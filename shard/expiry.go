@@ -1,0 +1,69 @@
+package shard
+
+import "github.com/weir-limiter/weir/algorithms"
+
+// expiryGrace keeps a record a little longer than this node needs it, in
+// milliseconds, for a node whose clock is behind.
+const expiryGrace = 1000
+
+// Cursor is a place in a walk over a table's records. The zero Cursor is the start.
+type Cursor struct {
+	partition int
+	// left is the records of the partition that are still to come, plus 1; or 0
+	// before the partition is entered.
+	left int
+}
+
+// step returns the position of the next record of p, or absent at its end.
+func (c *Cursor) step(p *partition) int {
+	if c.left == 0 || c.left > len(p.records) {
+		c.left = len(p.records) + 1
+	}
+	c.left--
+	return c.left - 1
+}
+
+// walk calls visit for the records after c, until the steps are used up or
+// visit returns false. It reports whether it came to the end, where c starts again.
+func (t *Table) walk(c *Cursor, steps int, visit func(id ID, i int) bool) (ended bool) {
+	for ; steps > 0; steps-- {
+		if i := c.step(&t.partitions[c.partition]); i != absent {
+			if !visit(t.stripe.Shard(c.partition), i) {
+				return false
+			}
+		} else if c.partition++; c.partition == len(t.partitions) {
+			*c = Cursor{}
+			return true
+		}
+	}
+	return false
+}
+
+// Steps is the length of a whole walk: one step for each record and partition.
+func (t *Table) Steps() int { return int(t.stats.Records) + len(t.partitions) }
+
+func (t *Table) expiry(r *record) int64 {
+	switch r.kind {
+	case kindTombstone:
+		return r.used
+	case kindRequest:
+		return requestExpiry(r)
+	default:
+		return algorithms.Expiry(t.stateOf(r), t.limitOf(r))
+	}
+}
+
+// Sweep goes on with its walk, and forgets the records that no longer change any answer.
+func (t *Table) Sweep(now int64, steps int) {
+	t.trimRequests(now)
+	t.walk(&t.sweep, steps, func(id ID, i int) bool {
+		// The secondary must hear of a refund that emptied a counter.
+		if r := &t.partition(id).records[i]; r.unsent&Replica == 0 && now >= t.expiry(r)+expiryGrace {
+			if r.kind == kindCounter {
+				t.stats.Expired++
+			}
+			t.remove(id, i)
+		}
+		return true
+	})
+}

@@ -1,0 +1,108 @@
+package shard
+
+import "github.com/weir-limiter/weir/algorithms"
+
+// Action is what an operation does. Its values are part of the peer format.
+type Action uint8
+
+const (
+	// Decide applies Mode to all charges as one: all spend, or none.
+	Decide Action = iota
+	// Undo takes back the charges of an earlier Decide, whose Epoch and verdicts it still carries.
+	Undo
+	// Claim marks Request as pending while a check that spans shards is decided.
+	Claim
+	// Settle stores Memo as the answer to Request or, if Memo is empty, gives up the claim.
+	Settle
+	// Reset forgets all counters of the client that Request names.
+	Reset
+)
+
+// Outcome is how an operation ended. Its values are part of the peer format.
+type Outcome uint8
+
+const (
+	// Unavailable says that no node decided.
+	Unavailable Outcome = iota
+	// Done says that the operation was applied.
+	Done
+	// Repeated says that Request was answered before. Memo now holds that answer.
+	Repeated
+	// Pending says that another caller is deciding Request.
+	Pending
+)
+
+// Op is one step on one shard, and its result.
+type Op struct {
+	Shard   ID
+	Action  Action
+	Mode    algorithms.Mode
+	Outcome Outcome
+	// Epoch is the one that the operation was applied in.
+	Epoch   Epoch
+	Charges []Charge
+	// AsOf is the age of the copy that decided, or 0 if the shard's holder did.
+	AsOf int64
+
+	// Request, unless zero, makes the operation happen once. A Decide then
+	// remembers Memo, followed by what AppendResult writes.
+	Request Key
+	// Claimant tells the retries of one Claim from the claims of others. It is positive.
+	Claimant int64
+	Memo     []byte
+}
+
+// Charge is a cost on one counter, and its verdict.
+type Charge struct {
+	Key   Key
+	Limit algorithms.Limit
+	Cost  int64
+	// Shadow charges never deny the operation.
+	Shadow bool
+	// Echo charges are judged but spend nothing, because another charge of the
+	// operation spends on the same counter.
+	Echo    bool
+	Verdict algorithms.Verdict
+}
+
+// Allowed says whether every charge but the shadows fitted.
+func (op *Op) Allowed() bool {
+	for i := range op.Charges {
+		if c := &op.Charges[i]; !c.Verdict.Fits && !c.Shadow {
+			return false
+		}
+	}
+	return true
+}
+
+// Hold is the authority under which a shard is changed.
+type Hold struct {
+	Epoch Epoch
+	// Sinks are told of the changes. The table adds Disk by itself.
+	Sinks Sinks
+}
+
+// Apply performs an operation and fills in its result. It reports whether
+// applying it again could change a counter again.
+func (t *Table) Apply(op *Op, hold Hold, now int64) (spent bool) {
+	op.Outcome = Done
+	switch op.Action {
+	case Decide:
+		op.Epoch = hold.Epoch
+		if op.Request == (Key{}) {
+			return t.decide(op, hold, now)
+		}
+		t.decideOnce(op, hold, now)
+	case Undo:
+		t.undo(op, hold, now)
+		return true
+	case Claim:
+		t.claim(op, hold, now)
+	case Settle:
+		t.settle(op, hold, now)
+	case Reset:
+		t.reset(op, hold, now)
+		return true
+	}
+	return false
+}

@@ -1,0 +1,126 @@
+package shard
+
+import (
+	"encoding/binary"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/internal/wire"
+)
+
+// The encoding of a record is part of the disk and peer formats. Numbers are
+// signed varints unless a size is given.
+//
+//	all:       kind (1), key (16), at
+//	tombstone: expiry
+//	request:   claimant, answer behind its length
+//	counter:   epoch (4), writes, limit, then used and carry, or a log
+//	limit:     algorithm (1), max, window, refill
+//	log:       from; pairs of cost and time, the first absolute and the rest
+//	           as steps; a cost of 0
+
+// Bounds on decoded numbers, within which the algorithms cannot overflow.
+const (
+	maxTime   = 1 << 50
+	maxStored = 1 << 61
+)
+
+func (t *Table) appendRecord(b []byte, r *record, logFrom int64) []byte {
+	b = appendKey(append(b, byte(r.kind)), r.key)
+	b = binary.AppendVarint(b, r.at)
+	switch r.kind {
+	case kindTombstone:
+		return binary.AppendVarint(b, r.used)
+	case kindRequest:
+		return wire.AppendBytes(binary.AppendVarint(b, r.used), t.attachmentOf(r).answer)
+	}
+	b = binary.LittleEndian.AppendUint32(b, uint32(r.epoch))
+	b = appendLimit(binary.AppendVarint(b, int64(r.writes)), t.limitOf(r))
+	if !r.attached {
+		return wire.AppendVarints(b, r.used, r.carry)
+	}
+	b = binary.AppendVarint(b, logFrom)
+	var previous int64
+	for at, cost := range t.attachmentOf(r).log.Since(logFrom) {
+		b, previous = wire.AppendVarints(b, cost, at-previous), at
+	}
+	return binary.AppendVarint(b, 0)
+}
+
+// incoming is a decoded record. It refers to the bytes that it was read from.
+type incoming struct {
+	record
+	rule   algorithms.Limit
+	answer []byte
+	// entries replace a log's from logFrom on.
+	logFrom int64
+	entries wire.Reader
+}
+
+func (in *incoming) read(r *wire.Reader) {
+	*in = incoming{logFrom: wholeLog}
+	in.kind, in.key, in.at = kind(r.Byte()), readKey(r), r.Between(-maxTime, maxTime)
+	switch in.kind {
+	case kindTombstone:
+		in.used = r.Between(-maxTime, 2*maxStored)
+		r.Require(in.key.Item == 0)
+	case kindRequest:
+		in.used, in.answer = r.Varint(), r.Bytes()
+	case kindCounter:
+		in.epoch, in.writes, in.rule = Epoch(r.Uint32()), uint32(r.Varint()), readLimit(r)
+		in.readUse(r)
+	default:
+		r.Require(false)
+	}
+}
+
+func (in *incoming) readUse(r *wire.Reader) {
+	switch in.rule.Algorithm {
+	case algorithms.SlidingLog:
+		in.logFrom = r.Varint()
+		in.entries = *r
+		at, earliest := int64(0), max(in.logFrom, -maxTime)
+		for r.Between(0, maxStored) != 0 && r.Err() == nil {
+			at += r.Between(-maxTime, maxTime)
+			r.Require(earliest <= at && at <= in.at)
+			earliest = at + 1
+		}
+	case algorithms.TokenBucket:
+		in.used, in.carry = r.Between(0, maxStored), r.Between(0, int64(in.rule.Window)-1)
+	default:
+		in.used, in.carry = r.Between(0, maxStored), r.Between(0, maxStored)
+	}
+}
+
+// state returns the counter that was sent. The end of a log is put on base,
+// whose memory it takes over.
+func (in *incoming) state(base algorithms.State) algorithms.State {
+	if in.rule.Algorithm != algorithms.SlidingLog {
+		return algorithms.State{At: in.at, Used: in.used, Carry: in.carry}
+	}
+	base.CutLog(min(in.logFrom, in.at+1))
+	entries, at := in.entries, int64(0)
+	for cost := entries.Varint(); cost != 0; cost = entries.Varint() {
+		at += entries.Varint()
+		base.AddToLog(at, cost)
+	}
+	base.At = in.at - 1 // so that the entries which have aged out by in.at go
+	return algorithms.Convert(base, in.rule, in.rule, in.at)
+}
+
+func appendKey(b []byte, key Key) []byte {
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(b, key.Client), key.Item)
+}
+
+func readKey(r *wire.Reader) Key { return Key{Client: r.Uint64(), Item: r.Uint64()} }
+
+func appendLimit(b []byte, l algorithms.Limit) []byte {
+	return wire.AppendVarints(append(b, byte(l.Algorithm)), l.Max, int64(l.Window), l.Refill)
+}
+
+func readLimit(r *wire.Reader) algorithms.Limit {
+	l := algorithms.Limit{
+		Algorithm: algorithms.Algorithm(r.Byte()), Max: r.Varint(), Window: algorithms.Window(r.Varint()), Refill: r.Varint(),
+	}
+	r.Require(l.Validate() == nil)
+	return l
+}

@@ -1,0 +1,58 @@
+package shard
+
+import "github.com/weir-limiter/weir/algorithms"
+
+// tombstoneLife is how long a reset is remembered at least, in milliseconds. It
+// outlasts a calendar month, for copies of counters that this node never saw.
+const tombstoneLife = 35 * 24 * 60 * 60 * 1000
+
+func (t *Table) reset(op *Op, hold Hold, now int64) {
+	client, p := op.Request.Client, t.partition(op.Shard)
+	stone := record{key: Key{Client: client}, at: now, used: now + tombstoneLife}
+	for i := range p.records {
+		if r := &p.records[i]; r.key.Client == client && r.kind == kindCounter {
+			stone.at, stone.used = max(stone.at, r.at), max(stone.used, t.expiry(r))
+		}
+	}
+	t.bury(op.Shard, &stone, hold.Sinks)
+}
+
+// bury stores a tombstone and removes the counters that it voids. It reports
+// whether the tombstone was news.
+func (t *Table) bury(id ID, stone *record, sinks Sinks) bool {
+	p := t.partition(id)
+	if resetAt, wasReset := t.resetAt(p, stone.key); wasReset && resetAt >= stone.at {
+		return false
+	}
+	for i := len(p.records) - 1; i >= 0; i-- {
+		if r := &p.records[i]; r.key.Client == stone.key.Client && r.kind == kindCounter && r.at <= stone.at {
+			t.remove(id, i)
+		}
+	}
+	i := t.findNote(id, stone.key, kindTombstone)
+	if i == absent {
+		i = t.insert(p, stone.key, kindTombstone, algorithms.Limit{})
+	}
+	r := &p.records[i]
+	r.at, r.used = stone.at, max(r.used, stone.used)
+	t.markChanged(id, i, sinks, wholeLog)
+	return true
+}
+
+// tombstoneOf returns the tombstone of the client that owns key, or nil.
+func (t *Table) tombstoneOf(p *partition, key Key) *record {
+	if p.tombstones == 0 {
+		return nil
+	}
+	if i := p.find(Key{Client: key.Client}, t.hash); i != absent && p.records[i].kind == kindTombstone {
+		return &p.records[i]
+	}
+	return nil
+}
+
+func (t *Table) resetAt(p *partition, key Key) (at int64, wasReset bool) {
+	if stone := t.tombstoneOf(p, key); stone != nil {
+		return stone.at, true
+	}
+	return 0, false
+}
