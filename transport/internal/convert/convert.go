@@ -1,0 +1,112 @@
+// Package convert translates between the messages of the API and the engine's
+// checks and answers. gRPC and HTTP both use it, and so mean the same.
+package convert
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// Check builds the engine's check, with its keys appended to keys. It refuses
+// only what the engine has no way to express; the engine validates the rest.
+func Check(req *weirv1.CheckRequest, keys []cluster.Key) (cluster.Check, *cluster.InputError) {
+	mode, ok := parseMode(req.Mode)
+	if !ok {
+		return cluster.Check{}, &cluster.InputError{Field: "mode", Problem: "must be charge, peek, record or refund"}
+	}
+	if len(req.Keys) == 0 {
+		keys = append(keys, cluster.Key{
+			ClientID: req.ClientId, Resource: req.Resource, Dimension: req.Dimension, Tier: req.Tier, Cost: req.Cost,
+		})
+	} else if field := firstKeyField(req); field != "" {
+		return cluster.Check{}, &cluster.InputError{Field: field, Problem: "must stand inside each key when keys is given"}
+	}
+	for _, key := range req.Keys {
+		keys = append(keys, cluster.Key{
+			ClientID: key.ClientId, Resource: key.Resource, Dimension: key.Dimension, Tier: key.Tier, Cost: key.Cost,
+		})
+	}
+	return cluster.Check{Keys: keys, Mode: mode, RequestID: req.RequestId}, nil
+}
+
+// TooMany is the error for a list that a decoder gave up on, to keep its work bounded.
+func TooMany(field string, most int) *cluster.InputError {
+	return &cluster.InputError{Field: field, Problem: fmt.Sprintf("must not be more than %d", most)}
+}
+
+func parseMode(name string) (algorithms.Mode, bool) {
+	name = cmp.Or(name, "charge")
+	for mode := algorithms.Charge; mode <= algorithms.Refund; mode++ {
+		if mode.String() == name {
+			return mode, true
+		}
+	}
+	return 0, false
+}
+
+// firstKeyField names a field of a key that is set on the request itself, if any is.
+func firstKeyField(req *weirv1.CheckRequest) string {
+	switch {
+	case req.ClientId != "":
+		return "client_id"
+	case req.Resource != "":
+		return "resource"
+	case req.Dimension != "":
+		return "dimension"
+	case req.Tier != "":
+		return "tier"
+	case req.Cost != nil:
+		return "cost"
+	}
+	return ""
+}
+
+// Answer overwrites out with answer, reusing the entries of out.Limits.
+func Answer(answer *cluster.Answer, out *weirv1.CheckResponse) {
+	limits := out.Limits
+	if answer.Err != nil {
+		*out = weirv1.CheckResponse{Limits: limits[:0], Error: Error(answer.Err)}
+		return
+	}
+	*out = weirv1.CheckResponse{
+		Allowed: answer.Allowed, Reason: string(answer.Reason), Policy: answer.Policy,
+		Limit: answer.Limit, Remaining: answer.Remaining, ResetAtUnix: answer.ResetAtUnix, RetryAfterMs: answer.RetryAfterMs,
+		Degraded: answer.Degraded, AsOfUnixMs: answer.AsOfUnixMs, ShadowDenied: answer.ShadowDenied,
+		Limits: Resize(limits, len(answer.Limits)),
+	}
+	if answer.Degraded && answer.AsOfUnixMs != 0 {
+		out.DegradedReason, out.Confidence = "stale_quota", "low"
+	}
+	for i := range answer.Limits {
+		l := &answer.Limits[i]
+		*out.Limits[i] = weirv1.LimitStatus{
+			Name: l.Name, Policy: l.Policy, Key: int32(l.Key), Allowed: l.Allowed, Shadow: l.Shadow,
+			Limit: l.Limit, Remaining: l.Remaining, ResetAtUnix: l.ResetAtUnix,
+			ResetAfterMs: l.ResetAfterMs, RetryAfterMs: l.RetryAfterMs, WindowMs: l.WindowMs,
+		}
+	}
+}
+
+// Error is the message for a refusal.
+func Error(err *cluster.InputError) *weirv1.Error {
+	return &weirv1.Error{Field: err.Field, Message: err.Error()}
+}
+
+// Resize returns n messages, none nil. It reuses those that list has or had.
+func Resize[M any](list []*M, n int) []*M {
+	list = list[:cap(list)]
+	if missing := n - len(list); missing > 0 {
+		list = append(list, make([]*M, missing)...)
+	}
+	list = list[:n]
+	for i := range list {
+		if list[i] == nil {
+			list[i] = new(M)
+		}
+	}
+	return list
+}

@@ -1,0 +1,147 @@
+package grpcapi
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/transport/internal/convert"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// The fields that are read before the generated code sees a message.
+const (
+	checksField protowire.Number = 1 // of CheckBatchRequest and CheckStreamRequest
+	idField     protowire.Number = 2 // of CheckStreamRequest
+	keysField   protowire.Number = 6 // of CheckRequest
+)
+
+// batch carries checks from the wire to the engine, and their answers back.
+//
+// It stands in for the generated request messages for two reasons. It counts
+// lists before it decodes them, since a megabyte of empty entries would take
+// a hundred to hold. And it is reused, so a check allocates only its texts.
+type batch struct {
+	id uint64
+	// refused is set when the whole batch is.
+	refused *cluster.InputError
+
+	request weirv1.CheckRequest
+	keys    []cluster.Key
+	// A check that could not be decoded is empty here, so the engine refuses
+	// it too, and has its real error in malformed.
+	checks    []cluster.Check
+	malformed []*cluster.InputError
+	answers   []cluster.Answer
+	results   []*weirv1.CheckResponse
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch {
+	b := batches.Get().(*batch)
+	b.id, b.refused = 0, nil
+	b.keys, b.checks, b.malformed = b.keys[:0], b.checks[:0], b.malformed[:0]
+	return b
+}
+
+// release is for a batch that neither the engine nor gRPC can still be reading.
+func (b *batch) release() { batches.Put(b) }
+
+func notProtobuf() *cluster.InputError {
+	return &cluster.InputError{Field: "request", Problem: "is not valid protobuf"}
+}
+
+// UnmarshalVT reads a CheckBatchRequest or a CheckStreamRequest. It never
+// fails, because that would end a stream.
+func (b *batch) UnmarshalVT(data []byte) error {
+	for len(data) > 0 {
+		number, kind, size := protowire.ConsumeField(data)
+		if size < 0 {
+			b.refused = notProtobuf()
+			break
+		}
+		_, _, tagSize := protowire.ConsumeTag(data)
+		value := data[tagSize:size]
+		data = data[size:]
+		switch {
+		case number == idField && kind == protowire.VarintType:
+			b.id, _ = protowire.ConsumeVarint(value)
+		case number != checksField || b.refused != nil:
+		case kind != protowire.BytesType:
+			b.refused = notProtobuf()
+		case len(b.checks) == weirv1.MaxChecks:
+			b.refused = convert.TooMany("checks", weirv1.MaxChecks)
+		default:
+			check, _ := protowire.ConsumeBytes(value)
+			b.add(check)
+		}
+	}
+	return nil
+}
+
+// add appends an encoded CheckRequest.
+func (b *batch) add(data []byte) {
+	check, err := b.decode(data)
+	b.checks = append(b.checks, check)
+	b.malformed = append(b.malformed, err)
+}
+
+func (b *batch) decode(data []byte) (cluster.Check, *cluster.InputError) {
+	if hasTooManyKeys(data) {
+		return cluster.Check{}, convert.TooMany("keys", cluster.MaxKeys)
+	}
+	b.request = weirv1.CheckRequest{}
+	if b.request.UnmarshalVT(data) != nil {
+		return cluster.Check{}, notProtobuf()
+	}
+	start, count := len(b.keys), max(1, len(b.request.Keys))
+	b.keys = slices.Grow(b.keys, count)[:start+count]
+	return convert.Check(&b.request, b.keys[start:start:start+count])
+}
+
+func hasTooManyKeys(data []byte) bool {
+	const smallestKey = 2
+	if len(data) <= smallestKey*cluster.MaxKeys {
+		return false
+	}
+	for keys := 0; keys <= cluster.MaxKeys; {
+		number, _, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return false
+		}
+		if number == keysField {
+			keys++
+		}
+		data = data[size:]
+	}
+	return true
+}
+
+// decide fills b.results.
+func (b *batch) decide(ctx context.Context, node Node) error {
+	count := len(b.checks)
+	b.answers = slices.Grow(b.answers[:0], count)[:count]
+	if err := node.CheckBatch(ctx, b.checks, b.answers); err != nil {
+		return err
+	}
+	b.results = convert.Resize(b.results, count)
+	for i, err := range b.malformed {
+		if err != nil {
+			b.answers[i].Err = err
+		}
+		convert.Answer(&b.answers[i], b.results[i])
+	}
+	return nil
+}
+
+// loneCheck reads a CheckRequest as a batch of one.
+type loneCheck struct{ *batch }
+
+func (c loneCheck) UnmarshalVT(data []byte) error {
+	c.add(data)
+	return nil
+}

@@ -1,0 +1,83 @@
+package grpcapi
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// limiterService describes weir.v1.Limiter with handlers that decode into a batch.
+func (s *Server) limiterService() *grpc.ServiceDesc {
+	return &grpc.ServiceDesc{
+		ServiceName: weirv1.Limiter_ServiceDesc.ServiceName,
+		Metadata:    weirv1.Limiter_ServiceDesc.Metadata,
+		Methods: []grpc.MethodDesc{
+			{MethodName: "Check", Handler: s.check},
+			{MethodName: "CheckBatch", Handler: s.checkBatch},
+		},
+		Streams: []grpc.StreamDesc{
+			{StreamName: "CheckStream", Handler: s.checkStream, ServerStreams: true, ClientStreams: true},
+		},
+	}
+}
+
+//nolint:revive // gRPC fixes the order of the parameters.
+func (s *Server) check(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+	b := newBatch()
+	if err := decode(loneCheck{b}); err != nil {
+		return nil, err
+	}
+	if err := b.decide(ctx, s.node); err != nil {
+		return nil, Status(err)
+	}
+	defer b.release()
+	if err := b.answers[0].Err; err != nil {
+		return nil, Status(err)
+	}
+	return encode(b.results[0])
+}
+
+//nolint:revive // gRPC fixes the order of the parameters.
+func (s *Server) checkBatch(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+	b := newBatch()
+	if err := decode(b); err != nil {
+		return nil, err
+	}
+	if b.refused != nil {
+		return nil, Status(b.refused)
+	}
+	if err := b.decide(ctx, s.node); err != nil {
+		return nil, Status(err)
+	}
+	defer b.release()
+	return encode(&weirv1.CheckBatchResponse{Results: b.results})
+}
+
+// encoded is a finished response. gRPC reads a unary response after its handler
+// has returned, by when the batch may be in use again.
+type encoded []byte
+
+func encode(response interface{ MarshalVT() ([]byte, error) }) (encoded, error) {
+	return response.MarshalVT()
+}
+
+func (e encoded) SizeVT() int { return len(e) }
+
+func (e encoded) MarshalToSizedBufferVT(buf []byte) (int, error) { return copy(buf, e), nil }
+
+// Status turns an error of the engine into gRPC's.
+func Status(err error) error {
+	if input, ok := errors.AsType[*cluster.InputError](err); ok {
+		return status.Error(codes.InvalidArgument, input.Error())
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return status.FromContextError(err).Err()
+	}
+	return status.Error(codes.Unavailable, err.Error())
+}

@@ -1,0 +1,150 @@
+package grpcapi
+
+import (
+	"errors"
+	"io"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weir-limiter/weir/transport/internal/convert"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// maxFramesInFlight bounds the frames of one stream that are being decided or
+// answered. At the bound the stream is not read, and flow control holds the caller back.
+const maxFramesInFlight = 64
+
+var (
+	errNotReady = status.Error(codes.Unavailable, "the node is not ready")
+	errStopping = status.Error(codes.Unavailable, "the node is stopping")
+)
+
+// stream serves one CheckStream. A reader hands frames to workers, which are
+// started as needed and kept, so that their stacks grow only once.
+//
+// Every frame that is begun is answered before the stream ends. A caller may
+// therefore send an unanswered one elsewhere without being charged twice.
+type stream struct {
+	server *Server
+	wire   grpc.ServerStream
+	work   chan *batch
+	// ended takes the first reason to end the stream, which is nil if the caller has finished.
+	ended   chan error
+	sending sync.Mutex
+
+	mu       sync.Mutex
+	closed   bool
+	inFlight sync.WaitGroup
+}
+
+func (s *Server) checkStream(_ any, wire grpc.ServerStream) error {
+	ready, unready := s.health.refresh()
+	if !ready {
+		return errNotReady
+	}
+	if err := wire.SendHeader(nil); err != nil {
+		return err
+	}
+	st := &stream{server: s, wire: wire, work: make(chan *batch), ended: make(chan error, 1)}
+	// Only this handler's return interrupts a read, so the reader cannot be this goroutine.
+	go st.read()
+	defer st.finish()
+	for {
+		select {
+		case <-unready:
+			unready = nil
+			st.send(&weirv1.CheckStreamResponse{Draining: true})
+		case <-s.stopping.Done():
+			return errStopping
+		case err := <-st.ended:
+			return err
+		}
+	}
+}
+
+func (st *stream) read() {
+	defer close(st.work)
+	defer st.server.recoverPanic(st.end)
+	for workers := 0; ; {
+		b := newBatch()
+		if err := st.wire.RecvMsg(b); err != nil {
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			st.end(err)
+			return
+		}
+		if !st.begin() {
+			return
+		}
+		select {
+		case st.work <- b:
+		default:
+			if workers < maxFramesInFlight {
+				workers++
+				go st.worker()
+			}
+			st.work <- b
+		}
+	}
+}
+
+func (st *stream) worker() {
+	for b := range st.work {
+		st.answer(b)
+	}
+}
+
+func (st *stream) answer(b *batch) {
+	defer st.inFlight.Done()
+	id := b.id
+	// Ending the stream would only have the frame sent again, to panic again.
+	defer st.server.recoverPanic(func(error) {
+		st.send(&weirv1.CheckStreamResponse{Id: id, Error: &weirv1.Error{Message: internalError}})
+	})
+	if b.refused != nil {
+		st.send(&weirv1.CheckStreamResponse{Id: id, Error: convert.Error(b.refused)})
+		return
+	}
+	if err := b.decide(st.wire.Context(), st.server.node); err != nil {
+		st.end(Status(err))
+		return
+	}
+	st.send(&weirv1.CheckStreamResponse{Id: id, Results: b.results})
+	b.release() // SendMsg has encoded the results.
+}
+
+func (st *stream) send(response *weirv1.CheckStreamResponse) {
+	st.sending.Lock()
+	defer st.sending.Unlock()
+	if err := st.wire.SendMsg(response); err != nil {
+		st.end(err)
+	}
+}
+
+func (st *stream) end(reason error) {
+	select {
+	case st.ended <- reason:
+	default:
+	}
+}
+
+// begin reports whether a frame may still be decided. If so, finish waits for it.
+func (st *stream) begin() bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if !st.closed {
+		st.inFlight.Add(1)
+	}
+	return !st.closed
+}
+
+func (st *stream) finish() {
+	st.mu.Lock()
+	st.closed = true
+	st.mu.Unlock()
+	st.inFlight.Wait()
+}
