@@ -1,0 +1,246 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+const (
+	// An errand that fails is repeated after firstRetry, then less and less
+	// often, down to every slowestRetry.
+	firstRetry   = 100 * time.Millisecond
+	slowestRetry = 700 * time.Millisecond
+	// aliasRetry is for a seed that answers and still is no member's address: a
+	// load balancer, or a member's other interface.
+	aliasRetry = 10 * time.Second
+	// resolveInterval is how often a name is resolved while that succeeds.
+	resolveInterval = time.Second
+	// reprieve is how long a member that is reported dead, yet answers pings,
+	// has to refute the report.
+	reprieve = time.Second
+	// seedPatience is how long a seed may fail before that is worth a warning.
+	seedPatience = 2 * time.Second
+	// maxExchanges bounds the exchanges that disagreements have set off.
+	maxExchanges = 4
+)
+
+// joiner brings in the nodes that should be members and are not. Each reason to
+// call somebody is an errand with a goroutine of its own, so an address that
+// swallows packets delays no other. Seeds and lost members are bounded, and so
+// errands are.
+type joiner struct {
+	table  *table
+	seeds  []*seed
+	isOwn  func(netip.AddrPort) bool
+	lookup lookupFunc
+	logger *slog.Logger
+
+	wake          chan struct{}
+	disagreements chan netip.AddrPort
+	conflicts     chan conflict
+
+	list     *memberlist.Memberlist
+	warnings throttle // by seed
+	clashes  throttle // by name
+	workers  sync.WaitGroup
+}
+
+// errand is either a lost member or the address of a seed.
+type errand struct {
+	lost       loss
+	addr       netip.AddrPort
+	remembered bool
+}
+
+// conflict is one name at two addresses.
+type conflict struct {
+	name          string
+	first, second netip.AddrPort
+}
+
+func newJoiner(t *table, seeds []*seed, isOwn func(netip.AddrPort) bool, lookup lookupFunc, logger *slog.Logger) *joiner {
+	return &joiner{
+		table:         t,
+		seeds:         seeds,
+		isOwn:         isOwn,
+		lookup:        lookup,
+		logger:        logger,
+		wake:          make(chan struct{}, 1),
+		disagreements: make(chan netip.AddrPort),
+		conflicts:     make(chan conflict, 1),
+	}
+}
+
+// run keeps the running errands equal to the wanted ones until ctx ends.
+func (j *joiner) run(ctx context.Context, list *memberlist.Memberlist) {
+	defer j.workers.Wait()
+	j.list = list
+	for _, s := range j.seeds {
+		if s.host != "" {
+			j.workers.Go(func() { j.keepResolving(ctx, s) })
+		}
+	}
+	for range maxExchanges {
+		j.workers.Go(func() { consume(ctx, j.disagreements, func(addr netip.AddrPort) { _ = j.exchange(addr) }) })
+	}
+	j.workers.Go(func() { consume(ctx, j.conflicts, j.judge) })
+
+	running := map[errand]context.CancelFunc{}
+	ticker := time.NewTicker(2 * firstRetry)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		wanted := j.errands()
+		for e, cancel := range running {
+			if !wanted[e] {
+				cancel()
+				delete(running, e)
+			}
+		}
+		for e := range wanted {
+			if running[e] == nil {
+				running[e] = j.start(ctx, e)
+			}
+		}
+		select {
+		case <-ticker.C:
+		case <-j.wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (j *joiner) errands() map[errand]bool {
+	wanted := map[errand]bool{}
+	for _, l := range j.table.losses(time.Now()) {
+		wanted[errand{lost: l}] = true
+	}
+	members := j.table.addresses()
+	for _, s := range j.seeds {
+		for _, addr := range s.addresses() {
+			if !members[addr] && !j.isOwn(addr) {
+				wanted[errand{addr: addr, remembered: s.remembered}] = true
+			}
+		}
+	}
+	return wanted
+}
+
+func (j *joiner) start(ctx context.Context, e errand) context.CancelFunc {
+	ctx, cancel := context.WithCancel(ctx)
+	j.workers.Go(func() {
+		if e.addr.IsValid() {
+			j.callSeed(ctx, e)
+		} else {
+			j.lookFor(ctx, e.lost)
+		}
+	})
+	return cancel
+}
+
+func (j *joiner) callSeed(ctx context.Context, e errand) {
+	started := time.Now()
+	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, slowestRetry) {
+		err := j.exchange(e.addr)
+		if err == nil {
+			sleep(ctx, aliasRetry)
+			continue
+		}
+		// A remembered node may be gone for good, which is nothing to warn of.
+		if !e.remembered && time.Since(started) > seedPatience {
+			j.warn(ctx, "cannot join a seed; still trying", e.addr.String(), err)
+		}
+		sleep(ctx, delay)
+	}
+}
+
+// lookFor pings a lost member until it is back. A ping names its target, so a
+// node of another cluster that has inherited the address is left alone.
+func (j *joiner) lookFor(ctx context.Context, l loss) {
+	lastCall := time.AfterFunc(reprieve, func() { j.table.drop(l) })
+	defer lastCall.Stop()
+	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, slowestRetry-probeTimeout) {
+		if j.answers(l.Name, l.Gossip) {
+			_ = j.exchange(l.Gossip)
+		} else if ctx.Err() == nil {
+			j.table.drop(l)
+		}
+		sleep(ctx, delay)
+	}
+}
+
+func (j *joiner) keepResolving(ctx context.Context, s *seed) {
+	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, slowestRetry) {
+		ips, err := j.lookup(ctx, "ip", s.host)
+		if err != nil { // The last answer stays.
+			j.warn(ctx, "cannot resolve a seed; still trying", s.host, err)
+			sleep(ctx, delay)
+			continue
+		}
+		s.setIPs(ips)
+		signal(j.wake)
+		sleep(ctx, resolveInterval)
+	}
+}
+
+// judge tells two live nodes with one name from a node that has moved, and
+// whose old self is about to be declared dead.
+func (j *joiner) judge(c conflict) {
+	if j.answers(c.name, c.first) && j.answers(c.name, c.second) && j.clashes.allow(c.name, time.Now()) {
+		j.logger.Error("two live nodes have the same name, and only one can be a member: give each its own name and data directory",
+			"member", c.name, "addr", c.first, "other_addr", c.second)
+	}
+}
+
+func (j *joiner) answers(name string, addr netip.AddrPort) bool {
+	_, err := j.list.Ping(name, net.UDPAddrFromAddrPort(addr))
+	return err == nil
+}
+
+// exchange swaps full member lists with the node at addr.
+func (j *joiner) exchange(addr netip.AddrPort) error {
+	_, err := j.list.Join([]string{addr.String()})
+	if cause := errors.Unwrap(err); cause != nil { // A list of one, in several lines.
+		return cause
+	}
+	return err
+}
+
+func (j *joiner) warn(ctx context.Context, message, seed string, err error) {
+	if ctx.Err() == nil && j.warnings.allow(seed, time.Now()) {
+		j.logger.Warn(message, "seed", seed, "error", err.Error())
+	}
+}
+
+func (j *joiner) seedsAreOnlySelf() bool {
+	for _, s := range j.seeds {
+		if !s.isOnly(j.isOwn) {
+			return false
+		}
+	}
+	return true
+}
+
+func consume[T any](ctx context.Context, queue <-chan T, handle func(T)) {
+	for {
+		select {
+		case item := <-queue:
+			handle(item)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,63 @@
+package gossip
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// maxNameBytes keeps every message about a node well inside one packet.
+const maxNameBytes = 255
+
+// Member is one run of one node.
+type Member struct {
+	Name string
+	// Boot changes when the node restarts, and its memory is gone.
+	Boot uint64
+	// Gossip and Peer are its advertised addresses.
+	Gossip, Peer netip.AddrPort
+	// Leaving is set while it hands its work over.
+	Leaving bool
+}
+
+// A member's meta is a version, flags, the peer port and the boot id. A later
+// release may add flags and append fields under the same version.
+const (
+	metaVersion = 1
+	metaBytes   = 12
+	flagLeaving = 1
+)
+
+var errUnknownMeta = errors.New("it is not a weir node of a version that this one can work with")
+
+func (m Member) appendMeta(b []byte) []byte {
+	var flags byte
+	if m.Leaving {
+		flags |= flagLeaving
+	}
+	b = append(b, metaVersion, flags)
+	b = binary.BigEndian.AppendUint16(b, m.Peer.Port())
+	return binary.BigEndian.AppendUint64(b, m.Boot)
+}
+
+// memberOf copies a node, which memberlist goes on changing.
+func memberOf(node *memberlist.Node) (Member, error) {
+	addr := addrOf(node)
+	if len(node.Meta) < metaBytes || node.Meta[0] != metaVersion || !addr.IsValid() {
+		return Member{}, errUnknownMeta
+	}
+	return Member{
+		Name:    node.Name,
+		Boot:    binary.BigEndian.Uint64(node.Meta[4:]),
+		Gossip:  addr,
+		Peer:    netip.AddrPortFrom(addr.Addr(), binary.BigEndian.Uint16(node.Meta[2:])),
+		Leaving: node.Meta[1]&flagLeaving != 0,
+	}, nil
+}
+
+func addrOf(node *memberlist.Node) netip.AddrPort {
+	ip, _ := netip.AddrFromSlice(node.Addr)
+	return netip.AddrPortFrom(ip.Unmap(), node.Port)
+}

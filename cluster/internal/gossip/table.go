@@ -1,0 +1,189 @@
+package gossip
+
+import (
+	"cmp"
+	"encoding/binary"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Lost members are looked for until there are maxLost newer ones, or for
+// lostRetention. After that only seeds bring them back.
+const (
+	maxLost       = 256
+	lostRetention = 24 * time.Hour
+)
+
+// table holds the members and those recently lost. memberlist calls it with its
+// own lock held, so it never blocks and never calls back.
+//
+// A member that is reported dead is in both maps until drop settles the matter.
+type table struct {
+	name    string // of this node
+	logger  *slog.Logger
+	changed chan struct{}
+
+	mu      sync.Mutex
+	members map[string]Member
+	lost    map[string]loss
+	// leavingRecorded says that memberlist's record of this node has the flag.
+	leavingRecorded bool
+}
+
+type loss struct {
+	Member
+	at time.Time
+}
+
+func newTable(self Member, logger *slog.Logger) *table {
+	return &table{
+		name:    self.Name,
+		logger:  logger,
+		changed: make(chan struct{}, 1),
+		members: map[string]Member{self.Name: self},
+		lost:    map[string]loss{},
+	}
+}
+
+func (t *table) own() Member {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.members[t.name]
+}
+
+func (t *table) list() []Member {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.SortedFunc(maps.Values(t.members), func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// digest is the same on two nodes that have the same members.
+func (t *table) digest() []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var sum uint64
+	var entry []byte
+	for _, m := range t.members {
+		entry = append(m.appendMeta(entry[:0]), m.Name...)
+		sum += xxhash.Sum64(entry)
+	}
+	return binary.BigEndian.AppendUint64(nil, sum)
+}
+
+// addresses are the gossip addresses of the members.
+func (t *table) addresses() map[netip.AddrPort]bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	addrs := make(map[netip.AddrPort]bool, len(t.members))
+	for _, m := range t.members {
+		addrs[m.Gossip] = true
+	}
+	return addrs
+}
+
+func (t *table) setLeaving() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if self := t.members[t.name]; !self.Leaving {
+		self.Leaving = true
+		t.members[t.name] = self
+		signal(t.changed)
+	}
+}
+
+func (t *table) leavingIsRecorded() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.leavingRecorded
+}
+
+// reportAlive adds a member or brings it up to date.
+func (t *table) reportAlive(m Member) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if m.Name == t.name {
+		t.leavingRecorded = t.leavingRecorded || m.Leaving
+		return
+	}
+	delete(t.lost, m.Name)
+	old, known := t.members[m.Name]
+	switch {
+	case m == old:
+		return
+	case !known:
+		t.logger.Info("node joined", "member", m.Name, "addr", m.Gossip)
+	case m.Boot != old.Boot:
+		t.logger.Info("node restarted", "member", m.Name, "addr", m.Gossip)
+	case m.Leaving:
+		t.logger.Info("node is leaving", "member", m.Name, "addr", m.Gossip)
+	}
+	t.members[m.Name] = m
+	signal(t.changed)
+}
+
+// reportGone notes that memberlist has given a member up. One that said it was
+// leaving goes at once; any other stays until drop.
+func (t *table) reportGone(name string, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m, known := t.members[name]
+	if !known || name == t.name {
+		return
+	}
+	if len(t.lost) >= maxLost {
+		oldest := slices.MinFunc(slices.Collect(maps.Values(t.lost)), func(a, b loss) int { return a.at.Compare(b.at) })
+		t.removeLocked(oldest.Name)
+		delete(t.lost, oldest.Name)
+	}
+	t.lost[name] = loss{m, now}
+	if m.Leaving {
+		t.removeLocked(name)
+	}
+}
+
+// drop removes a member that was reported gone, unless it has come back since.
+func (t *table) drop(l loss) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lost[l.Name] == l {
+		t.removeLocked(l.Name)
+	}
+}
+
+func (t *table) removeLocked(name string) {
+	m, known := t.members[name]
+	if !known {
+		return
+	}
+	if m.Leaving {
+		t.logger.Info("node left", "member", name, "addr", m.Gossip)
+	} else {
+		t.logger.Warn("node lost", "member", name, "addr", m.Gossip)
+	}
+	delete(t.members, name)
+	signal(t.changed)
+}
+
+// losses returns the members that are still worth looking for.
+func (t *table) losses(now time.Time) []loss {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.lost, func(name string, l loss) bool {
+		_, undecided := t.members[name]
+		return !undecided && now.Sub(l.at) > lostRetention
+	})
+	return slices.Collect(maps.Values(t.lost))
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
