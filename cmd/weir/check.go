@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/transport/client"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+func init() { register(newCheckCommand) }
+
+// startupGrace lets a check follow "weir serve &" at once.
+const startupGrace = time.Second
+
+type checkOptions struct {
+	request weirv1.CheckRequest
+	addr    string
+	timeout time.Duration
+	asJSON  bool
+}
+
+func newCheckCommand() *cobra.Command {
+	o := checkOptions{request: weirv1.CheckRequest{Resource: "/", Cost: new(int64)}}
+	cmd := &cobra.Command{
+		Use:   "check CLIENT [RESOURCE]",
+		Short: "Ask a node whether a request may pass",
+		Long: `Ask a node whether a request may pass, and spend its cost if so. RESOURCE is / unless given.
+The exit status is 0 if it is allowed and 1 if it is denied.`,
+		Example: `  weir check acme /search
+  weir check 203.0.113.7 /login --dimension ip
+  weir check acme /export --cost 50 --mode peek --json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 1 || len(args) > 2 {
+				return errors.New("check takes a CLIENT and, optionally, a RESOURCE")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.request.ClientId = args[0]
+			if len(args) > 1 {
+				o.request.Resource = args[1]
+			}
+			return o.run(cmd)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.addr, "addr", "127.0.0.1:"+grpcPort, "`HOST[:PORT]` of a node's gRPC listener")
+	flags.StringVar(&o.request.Dimension, "dimension", "user", "`KIND` of client, such as user, org or ip")
+	flags.StringVar(&o.request.Tier, "tier", "", "the client's `TIER`, unless the policies give it one")
+	flags.Int64Var(o.request.Cost, "cost", 1, "what the request spends")
+	flags.StringVar(&o.request.Mode, "mode", "charge", "`MODE`: charge, peek, record or refund")
+	flags.StringVar(&o.request.RequestId, "request-id", "", "the same `ID` again within 30 seconds gets the first answer and spends nothing")
+	flags.DurationVar(&o.timeout, "timeout", 5*time.Second, "how long to wait for the answer")
+	jsonFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func (o *checkOptions) run(cmd *cobra.Command) error {
+	answer, err := o.ask(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if o.asJSON {
+		err = printJSON(cmd.OutOrStdout(), answer)
+	} else {
+		err = printCheckAnswer(cmd.OutOrStdout(), answer)
+	}
+	if err == nil && !answer.Allowed {
+		return failed(errReported)
+	}
+	return err
+}
+
+func (o *checkOptions) ask(ctx context.Context) (*weirv1.CheckResponse, error) {
+	if o.timeout <= 0 {
+		return nil, errors.New("--timeout must be positive")
+	}
+	addr, err := completeAddr(o.addr, grpcPort)
+	if err != nil {
+		return nil, err
+	}
+	// With one node there is nowhere to move to, so a slow answer is worth waiting for.
+	node, err := client.New([]string{addr}, client.WithOutageWait(startupGrace), client.WithStallTimeout(2*o.timeout))
+	if err != nil {
+		return nil, err
+	}
+	defer node.Close() //nolint:errcheck // The answer is in hand.
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+
+	answer, err := node.Check(ctx, &o.request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, unreachable(fmt.Errorf("no answer from %s within %v", addr, o.timeout))
+	}
+	if errors.Is(err, client.ErrUnavailable) {
+		return nil, notListening(err, "gRPC", grpcPort)
+	}
+	return answer, err
+}
+
+func printCheckAnswer(w io.Writer, answer *weirv1.CheckResponse) error {
+	fmt.Fprintln(w, describeVerdict(answer))
+	if answer.DegradedReason != "" {
+		fmt.Fprintf(w, "degraded: decided on a copy as of %s\n", time.UnixMilli(answer.AsOfUnixMs).UTC().Format(time.RFC3339))
+	}
+	if len(answer.Limits) < 2 && !answer.ShadowDenied {
+		return nil
+	}
+	table := newTable(w)
+	fmt.Fprintln(table, "\nLIMIT\tFITS\tREMAINING\tFULL AGAIN IN")
+	for _, limit := range answer.Limits {
+		name, fits := printable(limit.Name), "no"
+		if limit.Shadow {
+			name += " (shadow)"
+		}
+		if limit.Allowed {
+			fits = "yes"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d of %d\t%s\n", name, fits, limit.Remaining, limit.Limit, describeWait(limit.ResetAfterMs))
+	}
+	return table.Flush()
+}
+
+func describeVerdict(answer *weirv1.CheckResponse) string {
+	text := "denied"
+	if answer.Allowed {
+		text = "allowed"
+	}
+	if answer.Reason != "ok" {
+		text += " (" + printable(answer.Reason) + ")"
+	}
+	if answer.Policy != "" {
+		text += " by policy " + printable(answer.Policy)
+	}
+	if answer.Limit >= 0 {
+		text += fmt.Sprintf(": %d of %d remaining", answer.Remaining, answer.Limit)
+	}
+	switch {
+	case answer.RetryAfterMs > 0:
+		text += ", retry in " + describeWait(answer.RetryAfterMs)
+	case answer.RetryAfterMs < 0:
+		text += ", and this cost can never fit"
+	}
+	return text
+}
+
+// describeWait counts long waits in days, where a Duration would be unreadable or overflow.
+func describeWait(ms int64) string {
+	const day = int64(24 * time.Hour / time.Millisecond)
+	if ms > 2*day {
+		return fmt.Sprintf("%.1f days", float64(ms)/float64(day))
+	}
+	return (time.Duration(ms) * time.Millisecond).String()
+}
