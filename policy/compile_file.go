@@ -12,6 +12,7 @@ func compileFile(file *File, root place) *Set {
 	c.clients(set.index)
 	selectors := c.assignments(set.index)
 	set.index.seal()
+	set.gateway = file.Gateway.compile(root.child("gateway"))
 
 	warnOfUnusedTiers(file, root)
 	warnOfHiddenResources(selectors, set.index.clientTier, root)

@@ -9,6 +9,7 @@ type Set struct {
 	// versions has an entry for each policy, in the order of the file.
 	versions    []versions
 	policyNamed map[string]int
+	gateway     *Gateway
 
 	file     *File
 	hash     string

@@ -15,6 +15,7 @@ type File struct {
 	Policies    []Spec           `json:"policies,omitempty"`
 	Clients     []ClientSpec     `json:"clients,omitempty"`
 	Assignments []AssignmentSpec `json:"assignments,omitempty"`
+	Gateway     *GatewaySpec     `json:"gateway,omitempty"`
 }
 
 // Spec is a policy as it was written. It has Limits, or the RateSpec of one

@@ -1,0 +1,49 @@
+package policy_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/policy"
+)
+
+func parseGateway(section string) (*policy.Set, error) {
+	return policy.Parse("f", []byte("policies: [{name: p, unlimited: true}]\ngateway:\n"+section))
+}
+
+func TestGateway(t *testing.T) {
+	for section, want := range map[string]string{
+		"":                      "&{[127.0.0.0/8 ::1/128] [{ ip }]}",
+		"  trusted_proxies: []": "&{[] [{ ip }]}",
+		"  trusted_proxies: [10.0.0.0/8, 192.0.2.1, '::ffff:192.0.2.2']": "&{[10.0.0.0/8 192.0.2.1/32 192.0.2.2/32] [{ ip }]}",
+		"  keys: [{}, {header: x-user, tier_header: X-PLAN}, {header: x-user, dimension: org}]": "&{[127.0.0.0/8 ::1/128] " +
+			"[{ ip } {X-User user X-Plan} {X-User org }]}",
+	} {
+		set, err := parseGateway(section)
+		require.NoError(t, err, section)
+		assert.Equal(t, want, fmt.Sprint(set.After(nil, 0).Gateway()))
+	}
+}
+
+func TestGatewayIsRefused(t *testing.T) {
+	for section, want := range map[string]string{
+		"  trusted_proxies:\n  - 10.0.0.0/8\n  - proxy.internal": "f:5: gateway.trusted_proxies[1]: is not a range",
+		"  keys: [{header: 'X User'}]":                           `f:3: gateway.keys[0].header: "X User" is not the name of a header`,
+		"  keys: [{header: ''}]":                                 "f:3: gateway.keys[0].header",
+		"  keys: [{header: x-forwarded-for}]":                    "a client can forge X-Forwarded-For",
+		"  keys: [{header: host}]":                               "use X-Forwarded-Host",
+		"  keys: [{header: a}, {header: A, tier_header: b}]":     "gateway.keys[1]: is the same key as keys[0]",
+	} {
+		_, err := parseGateway(section)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestGatewayWarnsOfTrustingEverybody(t *testing.T) {
+	set, err := parseGateway("  trusted_proxies: [0.0.0.0/0]")
+	require.NoError(t, err)
+	assert.Contains(t, fmt.Sprint(set.Warnings()), "f:3: gateway.trusted_proxies[0]: trusts every address")
+}
