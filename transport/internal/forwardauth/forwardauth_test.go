@@ -1,0 +1,136 @@
+package forwardauth
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/policy"
+)
+
+type limiterFunc func(cluster.Check) (cluster.Answer, error)
+
+func (f limiterFunc) Check(_ context.Context, check cluster.Check) (cluster.Answer, error) {
+	return f(check)
+}
+
+func newHandler(t *testing.T, gateway string) *Handler {
+	t.Helper()
+	set, err := policy.Parse("f", []byte(`
+default: one
+policies: [{name: one, algorithm: sliding_log, max_requests: 1, window: 1500ms}]
+assignments: [{resource: /export/*, policy: one}, {resource: /docs/, policy: one}]
+gateway: `+gateway))
+	require.NoError(t, err)
+	engine := cluster.NewReplay(set)
+	decide := func(check cluster.Check) (cluster.Answer, error) {
+		return engine.Check(time.Unix(1798761600, 0), check)
+	}
+	return New(limiterFunc(decide), set, slog.New(slog.DiscardHandler))
+}
+
+// request takes headers as "Name: value".
+func request(peer string, headers ...string) *http.Request {
+	r := httptest.NewRequest(http.MethodDelete, "/auth?client_id=a&resource=/b&tier=c&cost=0", nil)
+	r.RemoteAddr = net.JoinHostPort(peer, "1234")
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		r.Header.Add(name, value)
+	}
+	return r
+}
+
+func TestKeys(t *testing.T) {
+	const (
+		users = "{trusted_proxies: [10.0.0.0/8], keys: [{header: x-user, tier_header: x-plan}, {header: x-org, dimension: org}]}"
+		both  = "{keys: [{dimension: net}, {header: x-user}]}"
+	)
+	all := []string{"X-Forwarded-For: 192.0.2.1", "X-User: ann", "X-Org: acme", "X-Plan: pro", "X-Forwarded-Uri: //a?b"}
+	for _, test := range []struct {
+		why, gateway string
+		request      *http.Request
+		want         string
+	}{
+		{"the default", "{}", request("127.0.0.9", all...), "ip 192.0.2.1 /a;"},
+		{"no headers", "{}", request("::1"), "ip ::1 /;"},
+		{"only loopback is trusted", "{}", request("10.0.0.1", all...), "ip 10.0.0.1 /a;"},
+		{"keys from headers", users, request("10.0.0.1", all...), "user ann /a pro;org acme /a;"},
+		{"but not from an untrusted peer", users, request("127.0.0.1", all...), "ip 127.0.0.1 /a;"},
+		{"a missing header", users, request("10.0.0.1", "X-User: ann", "X-User: ann", "X-Org: "), "user ann /;ip 10.0.0.1 /;"},
+		{"the address is charged once", both, request("127.0.0.1"), "net 127.0.0.1 /;"},
+		{"a trailing slash", "{}", request("::1", "X-Forwarded-Uri: /login/"), "ip ::1 /login;"},
+		{"that a prefix names", "{}", request("::1", "X-Forwarded-Uri: /export/"), "ip ::1 /export/;"},
+		{"that an exact rule names", "{}", request("::1", "X-Forwarded-Uri: /docs//"), "ip ::1 /docs/;"},
+		{"below a prefix", "{}", request("::1", "X-Forwarded-Uri: /export/a/"), "ip ::1 /export/a;"},
+	} {
+		keys, err := newHandler(t, test.gateway).keys(test.request)
+		require.NoError(t, err)
+		var got string
+		for _, key := range keys {
+			assert.Nil(t, key.Cost)
+			got += strings.TrimSpace(fmt.Sprintln(key.Dimension, key.ClientID, key.Resource, key.Tier)) + ";"
+		}
+		assert.Equal(t, test.want, got, test.why)
+	}
+}
+
+func serve(handler http.HandlerFunc, headers ...string) *httptest.ResponseRecorder {
+	recorder := httptest.NewRecorder()
+	handler(recorder, request("127.0.0.1", headers...))
+	return recorder
+}
+
+func TestDenials(t *testing.T) {
+	h := newHandler(t, "{}")
+	allowed := serve(h.ServeAuth)
+	assert.Equal(t, http.StatusOK, allowed.Code)
+	assert.Equal(t, []string{"0"}, allowed.Header()["X-RateLimit-Remaining"]) //nolint:staticcheck // The name is sent as spelt here.
+
+	denied := serve(h.ServeAuth)
+	assert.Equal(t, http.StatusTooManyRequests, denied.Code)
+	assert.Equal(t, "2", denied.Header().Get("Retry-After"))
+
+	denied = serve(h.ServeNginx)
+	assert.Equal(t, http.StatusForbidden, denied.Code)
+	assert.Equal(t, "429", denied.Header().Get("X-Weir-Status"))
+	assert.Equal(t, "2", denied.Header().Get("Retry-After"))
+	assert.Empty(t, denied.Body)
+}
+
+func TestBadHeadersAreRefused(t *testing.T) {
+	h := newHandler(t, "{keys: [{header: x-user}]}")
+	for _, headers := range [][]string{
+		{"X-User: ann", "X-User: bob"},
+		{"X-Forwarded-Uri: /a", "X-Forwarded-Uri: /b"},
+		{"X-User: " + strings.Repeat("a", 4097)},
+	} {
+		assert.Equal(t, http.StatusBadRequest, serve(h.ServeAuth, headers...).Code)
+		refused := serve(h.ServeNginx, headers...)
+		assert.Equal(t, http.StatusForbidden, refused.Code)
+		assert.Equal(t, "400", refused.Header().Get("X-Weir-Status"))
+	}
+}
+
+func TestWithoutAVerdict(t *testing.T) {
+	h := newHandler(t, "{}")
+	h.limiter = limiterFunc(func(cluster.Check) (cluster.Answer, error) {
+		return cluster.Answer{Reason: cluster.ReasonUnavailable, Limit: -1, RetryAfterMs: 5000}, nil
+	})
+	assert.Equal(t, http.StatusServiceUnavailable, serve(h.ServeAuth).Code)
+	denied := serve(h.ServeNginx)
+	assert.Equal(t, http.StatusForbidden, denied.Code, "on_failure: deny is a verdict")
+	assert.Equal(t, "503", denied.Header().Get("X-Weir-Status"))
+
+	h.limiter = limiterFunc(func(cluster.Check) (cluster.Answer, error) { return cluster.Answer{}, net.ErrClosed })
+	assert.Equal(t, http.StatusServiceUnavailable, serve(h.ServeNginx).Code, "nginx should try another node")
+}
