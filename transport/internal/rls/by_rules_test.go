@@ -1,0 +1,184 @@
+package rls
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/weir-limiter/weir/cluster"
+)
+
+const (
+	minute = typev3.RateLimitUnit_MINUTE
+
+	testRules = `
+- {key: a, rate_limit: {unit: minute, requests_per_unit: 2}}
+- {key: b, rate_limit: {unit: minute, requests_per_unit: 5}}
+- {key: free, rate_limit: {unlimited: true}}
+- {key: dry, shadow_mode: true, rate_limit: {unit: minute, requests_per_unit: 1}}
+- {key: q, quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 1}}
+`
+)
+
+func TestEveryHitCounts(t *testing.T) {
+	f := newFixture(t, testRules, Options{})
+	f.expect("OK: OK 1/2 MINUTE 50s; OK 0; OK 4294967295; OK 0", d("a=x"), d("other=x"), d("free=x"), d())
+	f.expect("OVER_LIMIT: OK 0/2 MINUTE 50s; OVER_LIMIT 0/2 MINUTE 50s; OK 4/5 MINUTE 50s", d("a=x"), d("a=x"), d("b=x"))
+	f.expect("OK: OK 4/5 MINUTE 50s; OK 1/2 MINUTE 50s", d("b=x").hits(0), d("a=y"))
+
+	f.load("- {key: a, rate_limit: {unit: minute, requests_per_unit: 10, name: new}}")
+	f.expect("OK: OK 6/10 MINUTE new 50s", d("a=x"))
+	f.wait(49749 * time.Millisecond)
+	f.expect("OK: OK 5/10 MINUTE new 1s", d("a=x"))
+	f.wait(time.Millisecond)
+	f.expect("OK: OK 9/10 MINUTE new 60s", d("a=x"))
+}
+
+func TestAddends(t *testing.T) {
+	f := newFixture(t, testRules, Options{})
+	request := requestOf("d", d("b=x"), d("b=y").hits(1))
+	request.HitsAddend = 5
+	response, err := f.try(request)
+	require.NoError(t, err)
+	assert.Equal(t, "OK: OK 0/5 MINUTE 50s; OK 4/5 MINUTE 50s", summary(response))
+
+	f.expect("OK: OK 0/5 MINUTE 50s", d("b=x").hits(0))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/5 MINUTE 50s", d("b=x").hits(3))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/5 MINUTE 50s", d("b=x").hits(0))
+	f.expect("OK: OK 0/5 MINUTE 50s; OK 1/5 MINUTE 50s; OK 5/5 MINUTE 50s", d("b=x").refund(1), d("b=x").refund(3), d("b=x").refund(99))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/5 MINUTE 50s; OVER_LIMIT 0/5 MINUTE 50s", d("b=x").hits(math.MaxUint64), d("b=x").hits(math.MaxUint64))
+}
+
+func TestWindowsCountFromTheEpoch(t *testing.T) {
+	for unit, seconds := range map[string]int64{
+		"SECOND": 1, "MINUTE": 60, "HOUR": 3600, "DAY": 86400, "WEEK": 7 * 86400, "MONTH": 30 * 86400, "YEAR": 365 * 86400,
+	} {
+		f := newFixture(t, "- {key: a, rate_limit: {requests_per_unit: 2, unit: "+unit+"}}", Options{})
+		f.expect(fmt.Sprintf("OK: OK 1/2 %s %ds", unit, seconds-f.engine.now.Unix()%seconds), d("a=x"))
+	}
+}
+
+func TestOverrides(t *testing.T) {
+	f := newFixture(t, testRules, Options{})
+	f.expect("OK: OK 1/2 MINUTE 50s; OK 7/9 MINUTE 50s", d("a=x"), d("a=x").limit(9, minute))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/0 MINUTE 50s; OVER_LIMIT 0/0 MINUTE 50s", d("dry=x").limit(0, minute), d("no=rule").limit(0, minute))
+	f.expect("OK: OK 8/9 SECONDx30 20s", d("a=x").limit(9, typev3.RateLimitUnit_SECOND).times(30))
+	assert.Equal(t, "OK: OK 0", summary(f.call("unknown", d("a=x").limit(0, minute))))
+
+	_, err := protojson.Marshal(f.call("d", d("a=x").limit(math.MaxUint32, typev3.RateLimitUnit_YEAR).times(math.MaxUint32)))
+	require.NoError(t, err, "the longest window must still have a valid duration")
+
+	_, err = f.try(requestOf("d", d("b=x"), d("a=x").limit(1, 0)))
+	require.EqualError(t, err, "rpc error: code = InvalidArgument desc = descriptors[1]: limit.unit: must be a known unit")
+	_, err = f.try(requestOf("d", d("b=x"), d("a=x").limit(1, minute).times(0)))
+	require.ErrorContains(t, err, "unit_multiplier")
+	f.expect("OK: OK 5/5 MINUTE 50s", d("b=x").hits(0))
+}
+
+func TestReplaces(t *testing.T) {
+	f := newFixture(t, `
+- {key: a, rate_limit: {name: a, unit: minute, requests_per_unit: 2}}
+- {key: b, rate_limit: {name: b, unit: minute, requests_per_unit: 2, replaces: [{name: a}, {name: c}]}}
+- {key: c, rate_limit: {name: c, unlimited: true, replaces: [{name: b}]}}
+`, Options{})
+	f.expect("OK: OK 0; OK 0; OK 4294967295", d("a=x"), d("b=x"), d("c=x"))
+	f.expect("OK: OK 0; OK 1/2 MINUTE b 50s", d("a=x"), d("b=x"))
+	f.expect("OK: OK 1/2 MINUTE a 50s", d("a=x"))
+}
+
+func TestShadowModes(t *testing.T) {
+	f := newFixture(t, testRules, Options{})
+	f.expect("OK: OK 0/1 MINUTE 50s", d("dry=x").hits(2))
+	f.expect("OK: OK 7/9 MINUTE 50s", d("dry=x").hits(0).limit(9, minute))
+
+	f = newFixture(t, testRules, Options{Shadow: true})
+	f.expect("OK: OVER_LIMIT 0/2 MINUTE 50s", d("a=x").hits(3))
+}
+
+func TestQuotaModes(t *testing.T) {
+	f := newFixture(t, testRules, Options{})
+	f.expect("OK: OVER_LIMIT 0/1 MINUTE 50s; OK 0/1 MINUTE 50s", d("q=x").hits(2), d("q=y"))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/1 MINUTE 50s; OVER_LIMIT 0/1 MINUTE 50s; OK 0", d("q=x"), d("q=y"), d("other=x"))
+	f.expect("OVER_LIMIT: OK 0/1 MINUTE 50s; OVER_LIMIT 0/2 MINUTE 50s", d("q=z"), d("a=x").hits(3))
+
+	f = newFixture(t, testRules, Options{Quota: true})
+	f.expect("OK: OVER_LIMIT 0/2 MINUTE 50s; OK 0", d("a=x").hits(3), d("other=x"))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/2 MINUTE 50s; OK 4294967295", d("a=x"), d("free=x"))
+}
+
+func TestADeniedRequestCanChargeNothing(t *testing.T) {
+	f := newFixture(t, testRules+"charge_denied: false", Options{})
+	f.expect("OVER_LIMIT: OVER_LIMIT 2/2 MINUTE 50s; OK 5/5 MINUTE 50s; OK 0", d("a=x").hits(3), d("b=x"), d("other=x"))
+	f.expect("OK: OK 0/2 MINUTE 50s; OK 4/5 MINUTE 50s; OK 1/1 MINUTE 50s", d("a=x").hits(2), d("b=x"), d("dry=x").hits(2))
+	f.expect("OK: OK 3/5 MINUTE 50s; OK 1/2 MINUTE 50s", d("b=x"), d("a=x").refund(1))
+
+	f.expect("OK: OVER_LIMIT 1/1 MINUTE 50s; OK 0/1 MINUTE 50s; OK 2/5 MINUTE 50s", d("q=x").hits(2), d("q=y"), d("b=x"))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/1 MINUTE 50s; OK 2/5 MINUTE 50s", d("q=y"), d("b=x"))
+	f.expect("OK: OK 2/5 MINUTE 50s", d("b=x").hits(0))
+}
+
+func TestOwnAlgorithms(t *testing.T) {
+	f := newFixture(t, `
+- {key: log, rate_limit: {algorithm: sliding_log, window: 90s, requests_per_unit: 2}}
+- {key: bucket, rate_limit: {algorithm: token_bucket, unit: minute, requests_per_unit: 2, bucket_capacity: 4}}
+charge_denied: false`, Options{})
+	f.expect("OK: OK 1/2 SECONDx90 90s; OK 0/2 MINUTE 120s", d("log=x"), d("bucket=x").hits(4))
+	f.wait(10 * time.Second)
+	f.expect("OK: OK 0/2 SECONDx90 90s", d("log=x"))
+	f.expect("OVER_LIMIT: OVER_LIMIT 0/2 SECONDx90 80s; OVER_LIMIT 0/2 MINUTE 20s", d("log=x"), d("bucket=x"))
+	f.expect("OVER_LIMIT: OVER_LIMIT 2/2 SECONDx90 90s", d("log=y").hits(3))
+}
+
+func TestACounterOutOfReach(t *testing.T) {
+	for setting, want := range map[string]string{
+		"":                 "OK: OK 0; OK 0; OK 0",
+		"on_failure: deny": "OVER_LIMIT: OVER_LIMIT 0; OK 0; OK 0",
+	} {
+		f := newFixture(t, testRules+setting, Options{})
+		f.limiter = limiterFunc(func(_ []cluster.Check, answers []cluster.Answer) error {
+			for i := range answers {
+				answers[i] = cluster.Answer{Reason: cluster.ReasonUnavailable}
+			}
+			return nil
+		})
+		f.expect(want, d("a=x"), d("dry=x"), d("a=y").refund(1))
+	}
+}
+
+func TestResponseHeaders(t *testing.T) {
+	f := newFixture(t, testRules, Options{Headers: true, ResetHeader: "Back-In"})
+	headers := func(descriptors ...desc) (text string) {
+		for _, header := range f.call("d", descriptors...).GetResponseHeadersToAdd() {
+			text += header.GetKey() + "=" + header.GetValue() + " "
+		}
+		return text
+	}
+	assert.Empty(t, headers(d("free=x"), d("other=x")))
+	assert.Equal(t, "RateLimit-Limit=2 RateLimit-Remaining=1 Back-In=50 ", headers(d("b=x"), d("a=x")))
+	assert.Equal(t, "RateLimit-Limit=5 RateLimit-Remaining=0 Back-In=50 ", headers(d("a=x").hits(9), d("b=x").hits(9), d("q=x").hits(9)))
+}
+
+func TestDynamicMetadata(t *testing.T) {
+	f := newFixture(t, `
+- {key: a, rate_limit: &limit {unit: minute, requests_per_unit: 1}, metadata: {route: {to: a}, first: 1}}
+- {key: b, rate_limit: *limit, metadata: {route: {to: b, via: b}, first: {no: 2}}}
+- {key: c, rate_limit: *limit, metadata: {denied: true}}
+`, Options{DynamicMetadata: true})
+	request := requestOf("d", d("a=x"), d("b=x"), d("c=x").hits(2))
+	request.HitsAddend = 1
+	response, err := f.try(request)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"domain": "d", "hitsAddend": 1,
+		"descriptors": [{"entries": ["a=x"]}, {"entries": ["b=x"]}, {"entries": ["c=x"], "hitsAddend": 2}],
+		"metadata": {"route": {"to": "a", "via": "b"}, "first": 1}}`, protojson.Format(response.GetDynamicMetadata()))
+
+	metadata := f.call("d", d("a=y"), d("e=x").limit(3, minute)).GetDynamicMetadata().AsMap()
+	assert.Equal(t, map[string]any{"route": map[string]any{"to": "a"}, "first": 1.0}, metadata["metadata"], "merging must not change a rule")
+	assert.Regexp(t, `limit:requests_per_unit:3 +unit:MINUTE`, fmt.Sprint(metadata["descriptors"]))
+}
