@@ -1,0 +1,81 @@
+package middleware
+
+import (
+	"context"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// CallCheck builds the question for a call of a method such as
+// "/shop.Orders/Create", or returns nil to let the call pass uncounted.
+type CallCheck func(ctx context.Context, fullMethod string) *weirv1.CheckRequest
+
+// UnaryInterceptor checks each call before its handler runs. The quota goes into
+// the header metadata, under the names that [HTTP] uses. A denial has the code
+// ResourceExhausted and a google.rpc.RetryInfo.
+func UnaryInterceptor(checker Checker, check CallCheck, options ...Option) grpc.UnaryServerInterceptor {
+	g := newGate(checker, options)
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		if err := g.admitCall(ctx, check(ctx, info.FullMethod)); err != nil {
+			return nil, err
+		}
+		return handler(ctx, req)
+	}
+}
+
+// StreamInterceptor is [UnaryInterceptor] for streams. It checks a stream once,
+// when it is opened, and not its messages.
+func StreamInterceptor(checker Checker, check CallCheck, options ...Option) grpc.StreamServerInterceptor {
+	g := newGate(checker, options)
+	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+		ctx := stream.Context()
+		if err := g.admitCall(ctx, check(ctx, info.FullMethod)); err != nil {
+			return err
+		}
+		return handler(server, stream)
+	}
+}
+
+// ByPeer is a [CallCheck] of the connection's address, IPv6 by its /64, in the
+// dimension "ip" against the method. A caller on a Unix socket goes by the name "local".
+func ByPeer(ctx context.Context, fullMethod string) *weirv1.CheckRequest {
+	var remote string
+	if caller, ok := peer.FromContext(ctx); ok {
+		remote = caller.Addr.String()
+	}
+	return byAddress(remote, nil, nil, fullMethod)
+}
+
+func (g *gate) admitCall(ctx context.Context, check *weirv1.CheckRequest) error {
+	verdict, answer := g.decide(ctx, check)
+	header := metadata.MD{}
+	describe(answer, func(name, value string) { header.Set(name, value) })
+	_ = grpc.SetHeader(ctx, header) // The verdict stands even if the headers have left.
+
+	var refusal *status.Status
+	switch verdict {
+	case pass:
+		return nil
+	case overLimit:
+		refusal = status.New(codes.ResourceExhausted, "rate limit exceeded")
+	case unavailable:
+		refusal = status.New(codes.Unavailable, "the rate limiter is unavailable")
+	case badKey:
+		refusal = status.New(codes.InvalidArgument, "the call has no valid rate limit key")
+	}
+	if wait := answer.GetRetryAfterMs(); wait > 0 {
+		delay := &durationpb.Duration{Seconds: wait / 1000, Nanos: int32(wait%1000) * 1e6}
+		if detailed, err := refusal.WithDetails(&errdetails.RetryInfo{RetryDelay: delay}); err == nil {
+			refusal = detailed
+		}
+	}
+	return refusal.Err()
+}
