@@ -1,0 +1,102 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/weir-limiter/weir/algorithms"
+)
+
+// counter audits one limit of one key.
+//
+// A decision's time is known only to lie between its call's start and end. If
+// the admissions fit the limit at all, the k-th unit of cost was decided between
+// the k-th start and the k-th end, whichever calls those belong to. Under each
+// algorithm, spending earlier never leaves less room later. So the counter pairs
+// sorted starts with sorted ends, spends each unit as early as it fits, and
+// calls it over-admitted when it fits nowhere in its span.
+type counter struct {
+	limit        algorithms.Limit
+	state        algorithms.State
+	starts, ends marks
+
+	overAdmitted, firstOverAt int64
+	// atRisk is the cost that was admitted while a fault could lose it.
+	atRisk int64
+	// void marks a counter that can no longer be followed.
+	void bool
+}
+
+func (c *counter) admit(call Span, cost int64) {
+	c.starts.add(call.From, cost)
+	c.ends.add(call.To, cost)
+}
+
+// settle judges the admissions that ended before the given time. All that
+// started before it must be known.
+func (c *counter) settle(before int64, risk Span) {
+	for len(c.ends) > 0 && c.ends[0].at < before {
+		span := Span{c.starts[0].at, c.ends[0].at}
+		cost := min(c.starts[0].cost, c.ends[0].cost)
+		c.starts.take(cost)
+		c.ends.take(cost)
+		if span.overlaps(risk) {
+			c.atRisk += cost
+		}
+		var spent int64
+		c.state, spent = spendEarliest(c.state, c.limit, cost, span)
+		if spent < cost && c.overAdmitted == 0 {
+			c.firstOverAt = span.To
+		}
+		c.overAdmitted += cost - spent
+	}
+}
+
+// excused is what a fault may have forgotten: what was admitted during it, but
+// no more than one further quota for that time.
+func (c *counter) excused(risk Span) int64 {
+	if c.overAdmitted == 0 {
+		return 0
+	}
+	_, forgettable := spendEarliest(algorithms.State{}, c.limit, min(c.atRisk, c.overAdmitted), risk)
+	return forgettable
+}
+
+// spendEarliest spends as much of cost as fits within span, and returns how much that is.
+func spendEarliest(s algorithms.State, l algorithms.Limit, cost int64, span Span) (algorithms.State, int64) {
+	left := cost
+	for at := max(span.From, s.At); left > 0 && at <= span.To; {
+		var room algorithms.Verdict
+		s, room = algorithms.Decide(s, l, algorithms.Peek, 1, at)
+		if room.RetryAfter == algorithms.Never {
+			break
+		}
+		amount := min(left, room.Remaining)
+		s, _ = algorithms.Decide(s, l, algorithms.Charge, amount, at)
+		left -= amount
+		at += room.RetryAfter
+	}
+	return s, cost - left
+}
+
+// marks is a queue of costs in order of time, one entry a millisecond.
+type marks []mark
+
+type mark struct{ at, cost int64 }
+
+func (m *marks) add(at, cost int64) {
+	i := len(*m)
+	for i > 0 && (*m)[i-1].at > at {
+		i--
+	}
+	if i > 0 && (*m)[i-1].at == at {
+		(*m)[i-1].cost += cost
+		return
+	}
+	*m = slices.Insert(*m, i, mark{at, cost})
+}
+
+func (m *marks) take(cost int64) {
+	if (*m)[0].cost -= cost; (*m)[0].cost == 0 {
+		*m = (*m)[1:]
+	}
+}

@@ -1,0 +1,134 @@
+package audit
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/policy"
+)
+
+const (
+	// maxCounters bounds a ledger at about a gigabyte. Further keys go unaudited.
+	maxCounters  = 2 << 20
+	maxOffenders = 5
+)
+
+// Ledger audits admissions against the policies. It takes every key to start
+// with a full quota; earlier use can hide an excess, but never feign one.
+type Ledger struct {
+	resolve            func(policy.Query) policy.Match
+	slackMs, longestMs int64
+
+	counters  map[counterID]*counter
+	settledTo int64
+	risk      Span // long past, unless there is a fault
+	unaudited int64
+}
+
+// counterID holds what identifies a counter in the engine.
+type counterID struct {
+	client, dimension, scope, limit string
+	perClient                       bool
+	algorithm                       algorithms.Algorithm
+	window                          algorithms.Window
+}
+
+// NewLedger returns an empty ledger. slackMs is how far a node's clock may be
+// from the caller's. Admissions are kept for longestMs, and a call that took
+// longer goes unaudited.
+func NewLedger(resolve func(policy.Query) policy.Match, slackMs, longestMs int64) *Ledger {
+	return &Ledger{
+		resolve: resolve, slackMs: slackMs, longestMs: longestMs,
+		counters: map[counterID]*counter{},
+	}
+}
+
+// Excuse names the time in which a fault may lose admissions. It must be told
+// of the start within longestMs, and may be told again to correct the end.
+func (l *Ledger) Excuse(risk Span) { l.risk = risk }
+
+// Observe implements Auditor.
+func (l *Ledger) Observe(check *cluster.Check, call Span, answer Answer) {
+	// A refund may have been applied even if its call failed.
+	refund := check.Mode == algorithms.Refund
+	if !refund && (!answer.Allowed || check.Mode == algorithms.Peek) {
+		return
+	}
+	call = call.widened(l.slackMs)
+	l.settledTo = max(l.settledTo, call.To-l.longestMs-2*l.slackMs)
+	// With a request id, the answer may be the repeat of an earlier one.
+	audited := refund || call.From >= l.settledTo && check.RequestID == ""
+	if audited {
+		for i := range check.Keys {
+			audited = l.enter(&check.Keys[i], call, refund) && audited
+		}
+	}
+	if !audited && !refund {
+		l.unaudited++
+	}
+}
+
+// enter books a key with each of its limits, and says whether all could be followed.
+func (l *Ledger) enter(key *cluster.Key, call Span, refund bool) bool {
+	match := l.resolve(policy.Query{ClientID: key.ClientID, Resource: key.Resource, Dimension: key.Dimension, Tier: key.Tier})
+	cost := costOf(key)
+	if match.Policy == nil || cost == 0 {
+		return true
+	}
+	followed := true
+	for i := range match.Policy.Limits {
+		limit := &match.Policy.Limits[i]
+		if limit.Shadow {
+			continue
+		}
+		c := l.counterOf(key, match.Pattern, limit)
+		if c != nil && (refund || c.limit != limit.Limit) {
+			c.void, c.starts, c.ends = true, nil, nil
+		}
+		if c == nil || c.void {
+			followed = false
+			continue
+		}
+		c.admit(call, cost)
+		c.settle(l.settledTo, l.risk)
+	}
+	return followed
+}
+
+func (l *Ledger) counterOf(key *cluster.Key, pattern string, limit *policy.Limit) *counter {
+	id := counterID{key.ClientID, key.Dimension, key.Resource, limit.Name, limit.PerClient, limit.Algorithm, limit.Window}
+	if limit.PerClient {
+		id.scope = pattern
+	}
+	if limit.Algorithm == algorithms.TokenBucket {
+		id.window = 0
+	}
+	c := l.counters[id]
+	if c == nil && len(l.counters) < maxCounters {
+		c = &counter{limit: limit.Limit}
+		l.counters[id] = c
+	}
+	return c
+}
+
+// Finish implements Auditor.
+func (l *Ledger) Finish() Findings {
+	found := Findings{Unaudited: l.unaudited}
+	for id, c := range l.counters {
+		c.settle(math.MaxInt64, l.risk)
+		excused := c.excused(l.risk.widened(l.slackMs))
+		found.OverAdmitted += c.overAdmitted
+		found.Unexcused += c.overAdmitted - excused
+		if c.overAdmitted > excused {
+			found.Worst = append(found.Worst, Offender{id.client, id.scope, id.limit, c.overAdmitted, excused, c.firstOverAt})
+		}
+	}
+	slices.SortFunc(found.Worst, func(a, b Offender) int {
+		return cmp.Or(cmp.Compare(b.OverAdmitted-b.Excused, a.OverAdmitted-a.Excused), cmp.Compare(a.ClientID, b.ClientID))
+	})
+	found.Worst = slices.Clone(found.Worst[:min(len(found.Worst), maxOffenders)])
+	return found
+}

@@ -1,0 +1,230 @@
+package trace
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+)
+
+const epoch = 1798761600
+
+func readAll(input string) (entries []Entry, skipped []string, end error) {
+	r, err := NewReader(strings.NewReader(input))
+	if err != nil {
+		return nil, nil, err
+	}
+	for {
+		entry, err := r.Next()
+		if lineErr, ok := errors.AsType[*LineError](err); ok {
+			skipped = append(skipped, lineErr.Error())
+		} else if err != nil {
+			return entries, skipped, err
+		} else {
+			entries = append(entries, entry)
+		}
+	}
+}
+
+func logLine(second int64, path string) string {
+	stamp := time.Unix(epoch+second, 0).UTC().Format("02/Jan/2006:15:04:05 -0700")
+	return fmt.Sprintf("192.0.2.1 - - [%s] \"GET %s HTTP/1.1\" 200 5\n", stamp, path)
+}
+
+func zip(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return out.String()
+}
+
+func TestAccessLogLines(t *testing.T) {
+	for line, want := range map[string]struct{ client, path string }{
+		`192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "GET /a?q=1 HTTP/1.1" 200 5`:                        {"192.0.2.1", "/a"},
+		`2001:db8::1 - ann [01/Jan/2027:02:00:00 +0200] "POST /b HTTP/2.0" 200 5 "-" "agent [x] \"y\""`: {"2001:db8::1", "/b"},
+		`host.example - Ann [B] [01/JAN/2027:00:00:00 +0000] "GET /a b\"c HTTP/1.0" 200 -`:              {"host.example", `/a b\"c`},
+		`192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "GET http://example.com/c?d HTTP/1.1" 200 5`:        {"192.0.2.1", "/c"},
+		`192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "GET http://example.com HTTP/1.1" 200 5`:            {"192.0.2.1", "/"},
+		`192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "OPTIONS * HTTP/1.1" 200 5`:                         {"192.0.2.1", "*"},
+		`192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "GET /old" 200 5`:                                   {"192.0.2.1", "/old"},
+	} {
+		entries, skipped, _ := readAll(line)
+		require.Empty(t, skipped, line)
+		key := cluster.Key{ClientID: want.client, Resource: want.path, Dimension: "ip"}
+		assert.Equal(t, []Entry{{Line: 1, AtMs: epoch * 1000, Check: cluster.Check{Keys: []cluster.Key{key}}}}, entries)
+	}
+}
+
+func TestUnreadableLinesAreNamedAndSkipped(t *testing.T) {
+	const check = `{"at": 1, "client_id": "a"}` + "\n"
+	for _, c := range []struct{ good, bad, want string }{
+		{logLine(0, "/"), "nonsense", "not in common or combined"},
+		{logLine(0, "/"), `192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "-" 408 0`, "the request must"},
+		{logLine(0, "/"), `192.0.2.1 - - [01/Jan/2027:00:00:00 +0000] "GET /cut`, "the request must"},
+		{logLine(0, "/"), `192.0.2.1 - - [2027-01-01] "GET / HTTP/1.1" 200 5`, "the time must"},
+		{logLine(0, "/"), "example.com:80 " + strings.TrimSpace(logLine(0, "/")), "first field"},
+		{logLine(0, "/"), strings.Repeat("x", 3<<20), "longer than 1 MiB"},
+		{check, `{"at": 1, "client_id": "a"`, "not a JSON object on one line"},
+		{check, `[1]`, "not a JSON object"},
+		{check, `{"at": 1, "client_id": "a"} {}`, "one check a line"},
+		{check, `{"at": 1, "client_id": "a", "expcet": {}}`, `unknown field "expcet"`},
+		{check, `{"at": 1, "client_id": 7}`, "line 2: client_id: must not be a JSON number"},
+		{check, "{\"at\": 1, \"client_id\": \"\xe9\"}", "UTF-8"},
+		{check, `{"at": 1}`, "client_id: must not be empty"},
+		{check, `{"client_id": "a"}`, "at: must be Unix seconds"},
+		{check, `{"at": "2027-01-01T00:00:00", "client_id": "a"}`, "with a zone"},
+		{check, `{"at": 1798761600000, "client_id": "a"}`, "not milliseconds"},
+		{check, `{"at": "NaN", "client_id": "a"}`, "between the years"},
+		{check, `{"at": 1798761600.0005, "client_id": "a"}`, "three decimals"},
+		{check, `{"at": 1, "client_id": "a", "cost": 1.5}`, "cost: must be a whole number"},
+		{check, `{"at": 1, "client_id": "a", "cost": -1}`, "cost: must be a whole number"},
+		{check, `{"at": 1, "client_id": "a", "mode": "take"}`, "mode: must be"},
+		{check, `{"at": 1, "cost": 2, "keys": [{"client_id": "a"}]}`, "keys: must not stand beside"},
+	} {
+		entries, skipped, end := readAll(c.good + c.bad + "\n" + c.good)
+		assert.Len(t, entries, 2, c.want)
+		require.Len(t, skipped, 1, c.want)
+		assert.Contains(t, skipped[0], "line 2: ")
+		assert.Contains(t, skipped[0], c.want)
+		assert.Equal(t, io.EOF, end)
+	}
+}
+
+func TestJSONLines(t *testing.T) {
+	entries, skipped, _ := readAll(`{"at": "2027-01-01T02:00:00.250+02:00", "client_id": "ann", "cost": "0", "tier": "pro"}
+		{"AT": "1798761601", "mode": "Refund", "request_id": "r", "keys": [{"client_id": "a", "resource": "/x", "cost": 1e15}]}`)
+	require.Empty(t, skipped)
+	assert.Equal(t, []Entry{
+		{Line: 1, AtMs: epoch*1000 + 250, Check: cluster.Check{
+			Keys: []cluster.Key{{ClientID: "ann", Resource: "/", Dimension: "user", Tier: "pro", Cost: new(int64(0))}},
+		}},
+		{Line: 2, AtMs: epoch*1000 + 1000, Check: cluster.Check{
+			Mode: algorithms.Refund, RequestID: "r",
+			Keys: []cluster.Key{{ClientID: "a", Resource: "/x", Dimension: "user", Cost: new(int64(algorithms.MaxAmount))}},
+		}},
+	}, entries)
+}
+
+func TestEveryMillisecondIsReadExactly(t *testing.T) {
+	for _, second := range []int64{0, epoch, maxUnixSeconds - 1} {
+		for ms := range int64(1000) {
+			got, err := parseTime(fmt.Sprintf("%d.%03d", second, ms))
+			require.NoError(t, err)
+			require.Equal(t, second*1000+ms, got)
+		}
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for _, clean := range []string{
+		logLine(1, "/é") + logLine(0, "/b"),
+		`{"at": 1, "client_id": "é"}` + "\n" + `{"at": 2, "client_id": "b"}` + "\n",
+	} {
+		want, _, _ := readAll(clean)
+		require.Len(t, want, 2)
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+		require.NoError(t, err)
+		for name, saved := range map[string]string{
+			"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+			"BOM":              "\ufeff" + clean,
+			"UTF-16":           utf16,
+			"no final newline": strings.TrimSpace(clean),
+			"blank lines":      clean + "\n  \n# a comment\n",
+			"gzip":             zip(clean),
+			"joined gzip":      zip(clean[:9]) + zip(clean[9:]),
+		} {
+			got, skipped, end := readAll(saved)
+			assert.Equal(t, want, got, name)
+			assert.Empty(t, skipped, name)
+			assert.Equal(t, io.EOF, end, name)
+		}
+	}
+}
+
+func TestCutGzipGivesWhatItHasAndThenFails(t *testing.T) {
+	whole := zip(logLine(0, "/a") + logLine(1, "/b"))
+	entries, _, end := readAll(whole[:len(whole)-4])
+	assert.Len(t, entries, 2)
+	assert.ErrorIs(t, end, io.ErrUnexpectedEOF)
+}
+
+func TestLogIsSortedStablyWhileItStreams(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	const lines = 20_000
+	var log strings.Builder
+	for i := range int64(lines) {
+		log.WriteString(logLine(i/4-random.Int64N(301), "/"))
+	}
+	r, err := NewReader(strings.NewReader(log.String()))
+	require.NoError(t, err)
+	var last Entry
+	for range lines {
+		entry, err := r.Next()
+		require.NoError(t, err)
+		require.True(t, entry.AtMs > last.AtMs || entry.AtMs == last.AtMs && entry.Line > last.Line)
+		require.LessOrEqual(t, r.sorter.Len(), 4*600)
+		last = entry
+	}
+	assert.Zero(t, r.Late())
+}
+
+func TestClockNeverRunsBackwards(t *testing.T) {
+	for _, input := range []string{
+		logLine(10, "/") + logLine(400, "/") + logLine(0, "/"),
+		fmt.Sprintf("{\"at\":%d,\"client_id\":\"a\"}\n{\"at\":5,\"client_id\":\"a\"}", epoch+10),
+	} {
+		entries, _, _ := readAll(input)
+		assert.Equal(t, int64(epoch+10)*1000, entries[1].AtMs)
+	}
+}
+
+func TestExpectation(t *testing.T) {
+	const answer = `{"allowed":false,"reason":"over_limit","limit":5,"limits":[{"name":"a","remaining":0}]}`
+	for expect, want := range map[string][]string{
+		`{"allowed": false, "limit": 5, "reason": "over_limit"}`: nil,
+		`{"Allowed": "FALSE", "limit": "5.0"}`:                   nil,
+		`{"limits": [{"remaining": 0}]}`:                         nil,
+		`{"allowed": true, "limit": 6}`:                          {"allowed is false, expected true", "limit is 5, expected 6"},
+		`{"allowed": null}`:                                      {"allowed is false, expected null"},
+		`{"alowed": false}`:                                      {`the answer has no field "alowed"`},
+		`{"limits": [{"name": "b"}]}`:                            {`limits[0].name is "a", expected "b"`},
+		`{"limits": []}`:                                         {"limits has 1 entries, expected 0"},
+	} {
+		var e Expectation
+		require.NoError(t, json.Unmarshal([]byte(expect), &e))
+		assert.Equal(t, want, e.Differences([]byte(answer)), expect)
+	}
+}
+
+func FuzzReader(f *testing.F) {
+	f.Add(logLine(400, "/a?b") + logLine(0, `http://h/\"`))
+	f.Add(`{"at": 1.5, "keys": [{"client_id": "a", "cost": "2"}], "expect": {"limits": [{"name": 1}]}}`)
+	f.Add(zip(`{"at": "2027-01-01T00:00:00Z", "client_id": "a"}`))
+	f.Fuzz(func(t *testing.T, input string) {
+		entries, _, _ := readAll(input)
+		var nowMs int64
+		for _, entry := range entries {
+			require.GreaterOrEqual(t, entry.AtMs, nowMs)
+			nowMs = entry.AtMs
+			for _, key := range entry.Check.Keys {
+				require.NotEmpty(t, key.ClientID)
+				require.NotEmpty(t, key.Resource)
+			}
+			entry.Expect.Differences([]byte(`{"allowed":true,"limits":[{"name":"a"}]}`))
+		}
+	})
+}
