@@ -1,0 +1,81 @@
+// Package driver speaks each of weir's APIs for the load generator.
+package driver
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/loadtest/internal/load"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// API is one way of calling a rate limiter.
+type API struct {
+	Name string
+	// Dial connects to a host:port, in the background.
+	Dial func(addr string) (load.Conn, error)
+	// HTTP says that the API is on the HTTP listener, and not the gRPC one.
+	HTTP bool
+	// Batch is the default number of checks in a call. At 1, a call takes no more.
+	Batch int
+	// Callers is the default number of calls outstanding in a closed loop, and
+	// MaxCallers the most at a fixed rate.
+	Callers, MaxCallers int
+}
+
+// The APIs.
+var (
+	Stream = API{Name: "stream", Dial: dialStream, Batch: 1, Callers: 1024, MaxCallers: 16384}
+	Unary  = API{Name: "unary", Dial: dialUnary, Batch: 1, Callers: 64, MaxCallers: 4096}
+	Batch  = API{Name: "batch", Dial: dialBatch, Batch: 100, Callers: 8, MaxCallers: 1024}
+	RLS    = API{Name: "rls", Dial: dialRLS, Batch: 1, Callers: 64, MaxCallers: 4096}
+	HTTP   = API{Name: "http", Dial: dialHTTP, HTTP: true, Batch: 1, Callers: 64, MaxCallers: 512}
+)
+
+// All lists the APIs, the default first.
+var All = []API{Stream, Unary, Batch, RLS, HTTP}
+
+// Probe makes a call that spends nothing, to connect and to see that the node answers.
+func Probe(ctx context.Context, conn load.Conn) error {
+	key := cluster.Key{ClientID: "loadtest-probe", Resource: "/", Dimension: "user", Cost: new(int64(0))}
+	var outcomes [1]load.Outcome
+	if err := conn.NewCaller()(ctx, []cluster.Check{{Keys: []cluster.Key{key}}}, outcomes[:]); err != nil {
+		return err
+	}
+	return outcomes[0].Err
+}
+
+// fill overwrites request with check.
+func fill(request *weirv1.CheckRequest, check *cluster.Check) {
+	var single cluster.Key
+	request.Keys, request.Mode, request.RequestId = nil, "", check.RequestID
+	if check.Mode != algorithms.Charge {
+		request.Mode = check.Mode.String()
+	}
+	if len(check.Keys) == 1 {
+		single = check.Keys[0]
+	} else {
+		for _, k := range check.Keys {
+			request.Keys = append(request.Keys,
+				&weirv1.Key{ClientId: k.ClientID, Resource: k.Resource, Dimension: k.Dimension, Tier: k.Tier, Cost: k.Cost})
+		}
+	}
+	request.ClientId, request.Resource, request.Dimension = single.ClientID, single.Resource, single.Dimension
+	request.Tier, request.Cost = single.Tier, single.Cost
+}
+
+func outcomeOf(response *weirv1.CheckResponse) load.Outcome {
+	if response.Error != nil {
+		return load.Outcome{Err: errors.New(response.Error.Message)}
+	}
+	outcome := load.Outcome{Allowed: response.Allowed, Degraded: response.Degraded, Remaining: response.Remaining}
+	switch cluster.Reason(response.Reason) {
+	case cluster.ReasonUnavailable:
+		outcome.Unavailable = true
+	case cluster.ReasonOverLimit:
+		outcome.WaitMs = max(0, response.RetryAfterMs)
+	}
+	return outcome
+}

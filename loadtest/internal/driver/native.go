@@ -1,0 +1,95 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/loadtest/internal/load"
+	"github.com/weir-limiter/weir/transport/client"
+	"github.com/weir-limiter/weir/transport/weirv1"
+)
+
+// streamConn is the Go client, one Check a call.
+type streamConn struct{ *client.Client }
+
+func dialStream(addr string) (load.Conn, error) {
+	// One address and no patience: a node's failures must show, and as its own.
+	c, err := client.New([]string{addr}, client.WithOutageWait(0))
+	return streamConn{c}, err
+}
+
+func (c streamConn) NewCaller() load.Caller { return oneByOne(c.Check) }
+
+func oneByOne(check func(context.Context, *weirv1.CheckRequest) (*weirv1.CheckResponse, error)) load.Caller {
+	var request weirv1.CheckRequest
+	return func(ctx context.Context, checks []cluster.Check, outcomes []load.Outcome) error {
+		fill(&request, &checks[0])
+		response, err := check(ctx, &request)
+		if err == nil {
+			outcomes[0] = outcomeOf(response)
+		}
+		return err
+	}
+}
+
+func dialGRPC(addr string) (*grpc.ClientConn, error) {
+	const flowWindow = 4 << 20
+	return grpc.NewClient("passthrough:///"+addr,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(flowWindow),
+		grpc.WithStaticConnWindowSize(flowWindow),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(weirv1.Codec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	)
+}
+
+type unaryConn struct{ *grpc.ClientConn }
+
+func dialUnary(addr string) (load.Conn, error) {
+	conn, err := dialGRPC(addr)
+	return unaryConn{conn}, err
+}
+
+func (c unaryConn) NewCaller() load.Caller {
+	limiter := weirv1.NewLimiterClient(c)
+	return oneByOne(func(ctx context.Context, request *weirv1.CheckRequest) (*weirv1.CheckResponse, error) {
+		return limiter.Check(ctx, request)
+	})
+}
+
+type batchConn struct{ *grpc.ClientConn }
+
+func dialBatch(addr string) (load.Conn, error) {
+	conn, err := dialGRPC(addr)
+	return batchConn{conn}, err
+}
+
+func (c batchConn) NewCaller() load.Caller {
+	limiter := weirv1.NewLimiterClient(c)
+	var requests []*weirv1.CheckRequest
+	return func(ctx context.Context, checks []cluster.Check, outcomes []load.Outcome) error {
+		for i := range checks {
+			if i == len(requests) {
+				requests = append(requests, new(weirv1.CheckRequest))
+			}
+			fill(requests[i], &checks[i])
+		}
+		response, err := limiter.CheckBatch(ctx, &weirv1.CheckBatchRequest{Checks: requests[:len(checks)]})
+		if err != nil {
+			return err
+		}
+		if len(response.Results) != len(checks) {
+			return fmt.Errorf("got %d results for %d checks", len(response.Results), len(checks))
+		}
+		for i, result := range response.Results {
+			outcomes[i] = outcomeOf(result)
+		}
+		return nil
+	}
+}

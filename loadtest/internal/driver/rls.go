@@ -1,0 +1,94 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/loadtest/internal/load"
+)
+
+var (
+	errNotInRLS  = errors.New("the rls API has no request_id, and no mode but charge")
+	errNoRLSCode = errors.New("the answer is neither OK nor OVER_LIMIT")
+)
+
+// rlsConn is Envoy's rate limit service, in the domain weir.
+type rlsConn struct{ *grpc.ClientConn }
+
+func dialRLS(addr string) (load.Conn, error) {
+	conn, err := dialGRPC(addr)
+	return rlsConn{conn}, err
+}
+
+func (c rlsConn) NewCaller() load.Caller {
+	service := rlsv3.NewRateLimitServiceClient(c)
+	request := &rlsv3.RateLimitRequest{Domain: "weir"}
+	var descriptors []*commonv3.RateLimitDescriptor
+	return func(ctx context.Context, checks []cluster.Check, outcomes []load.Outcome) error {
+		check := &checks[0]
+		if check.Mode != algorithms.Charge || check.RequestID != "" {
+			outcomes[0] = load.Outcome{Err: errNotInRLS}
+			return nil
+		}
+		for i := range check.Keys {
+			if i == len(descriptors) {
+				descriptors = append(descriptors, &commonv3.RateLimitDescriptor{
+					Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: "client_id"}, {Key: "resource"}, {Key: "dimension"}, {Key: "tier"}},
+				})
+			}
+			describe(descriptors[i], &check.Keys[i])
+		}
+		request.Descriptors = descriptors[:len(check.Keys)]
+		response, err := service.ShouldRateLimit(ctx, request)
+		if err == nil {
+			outcomes[0] = rlsOutcome(response)
+		}
+		return err
+	}
+}
+
+func describe(d *commonv3.RateLimitDescriptor, key *cluster.Key) {
+	entries := d.Entries[:4]
+	entries[0].Value, entries[1].Value, entries[2].Value, entries[3].Value = key.ClientID, key.Resource, key.Dimension, key.Tier
+	if key.Tier == "" {
+		entries = entries[:3]
+	}
+	d.Entries, d.HitsAddend = entries, nil
+	if key.Cost != nil {
+		d.HitsAddend = wrapperspb.UInt64(uint64(*key.Cost))
+	}
+}
+
+func rlsOutcome(response *rlsv3.RateLimitResponse) load.Outcome {
+	switch response.OverallCode {
+	case rlsv3.RateLimitResponse_OK:
+		return load.Outcome{Allowed: true}
+	case rlsv3.RateLimitResponse_UNKNOWN:
+		return load.Outcome{Err: errNoRLSCode}
+	}
+	return load.Outcome{WaitMs: rlsWaitMs(response)}
+}
+
+// rlsWaitMs is the least wait that rounds up to the answer's Retry-After. A
+// denial by on_failure has one too, but names no limit and promises nothing.
+func rlsWaitMs(response *rlsv3.RateLimitResponse) int64 {
+	if len(response.Statuses) == 0 || response.Statuses[0].CurrentLimit == nil {
+		return 0
+	}
+	for _, header := range response.ResponseHeadersToAdd {
+		if strings.EqualFold(header.Key, "Retry-After") {
+			seconds, _ := strconv.ParseInt(header.Value, 10, 32)
+			return max(0, (seconds-1)*1000)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,113 @@
+package load
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-limiter/weir/cluster"
+)
+
+const (
+	// maxQueued bounds the calls that wait for a node's callers. When every
+	// queue is full the pacer waits, and the calls keep the time they were due.
+	maxQueued = 1 << 16
+	// failurePause keeps a closed loop from spinning on a node that is down.
+	failurePause = 20 * time.Millisecond
+)
+
+// Lane is the way to one node. Each has callers of its own, so that a node that
+// hangs holds up no call to another.
+type Lane struct {
+	conn   Conn
+	due    chan time.Duration
+	closed atomic.Bool
+	doomed atomic.Bool
+	// unfinished counts the calls that are queued or in flight.
+	unfinished atomic.Int64
+	callers    int // guarded by the generator's mutex
+}
+
+// NewLane returns a lane for one Generator.Add. It does not close conn.
+func NewLane(conn Conn) *Lane {
+	return &Lane{conn: conn, due: make(chan time.Duration, maxQueued)}
+}
+
+// Doom says that the node is about to be made to fail, so that the calls lost
+// with it are counted apart.
+func (l *Lane) Doom() { l.doomed.Store(true) }
+
+func (l *Lane) close() {
+	l.closed.Store(true)
+	close(l.due)
+}
+
+// caller is a goroutine that makes one call at a time.
+type caller struct {
+	*Generator
+	lane     *Lane
+	call     Caller
+	checks   []cluster.Check
+	outcomes []Outcome
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	renewAt time.Duration
+}
+
+func (g *Generator) newCaller(lane *Lane) *caller {
+	return &caller{
+		Generator: g, lane: lane, call: lane.conn.NewCaller(), cancel: func() {},
+		checks: make([]cluster.Check, g.Batch), outcomes: make([]Outcome, g.Batch),
+	}
+}
+
+// serve makes the calls that the pacer queues.
+func (c *caller) serve() {
+	defer func() { c.cancel() }()
+	for due := range c.lane.due {
+		checks, now := c.draw(c.checks), c.Recorder.now()
+		switch {
+		case len(checks) == 0:
+		case now-due >= Timeout:
+			c.Recorder.recordUnsent(int64(len(checks)), now-due, c.lane.doomed.Load())
+		default:
+			c.send(checks, due, now)
+		}
+		c.lane.unfinished.Add(-1)
+	}
+}
+
+// loop calls again and again.
+func (c *caller) loop() {
+	defer func() { c.cancel() }()
+	for !c.lane.closed.Load() {
+		checks, now := c.draw(c.checks), c.Recorder.now()
+		if len(checks) == 0 {
+			return
+		}
+		if c.send(checks, now, now) != nil {
+			time.Sleep(failurePause)
+		}
+	}
+}
+
+func (c *caller) send(checks []cluster.Check, due, now time.Duration) error {
+	if now >= c.renewAt {
+		c.cancel()
+		c.ctx, c.cancel = context.WithTimeout(c.abandon, LongestCall)
+		c.renewAt = now + LongestCall - Timeout
+	}
+	outcomes := c.outcomes[:len(checks)]
+	err := c.call(c.ctx, checks, outcomes)
+	if err != nil {
+		if c.abandon.Err() != nil {
+			return err
+		}
+		for i := range outcomes {
+			outcomes[i] = Outcome{Err: err}
+		}
+	}
+	c.Recorder.record(checks, outcomes, timing{due, now, c.Recorder.now()}, c.lane.doomed.Load())
+	return err
+}

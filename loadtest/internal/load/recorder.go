@@ -1,0 +1,142 @@
+package load
+
+import (
+	"sync"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/loadtest/internal/audit"
+)
+
+const longestLatency = time.Hour
+
+// Counts says what became of the checks so far.
+type Counts struct {
+	Allowed, Denied int64
+	// Degraded and Unavailable are also counted as allowed or denied.
+	Degraded, Unavailable int64
+	// Errors counts checks without a verdict, but for those that are Lost with a
+	// node that was made to fail.
+	Errors, Lost int64
+	FirstError   error
+	// LongestWait is the longest call to a node that was not made to fail.
+	LongestWait time.Duration
+}
+
+// Recorder gathers outcomes from any number of goroutines.
+type Recorder struct {
+	epoch time.Time
+
+	mu        sync.Mutex
+	counts    Counts
+	latencyUs *hdrhistogram.Histogram
+	auditor   audit.Auditor
+}
+
+// NewRecorder passes each outcome on to auditor.
+func NewRecorder(auditor audit.Auditor) *Recorder {
+	// An epoch on a whole millisecond turns offsets into Unix times without rounding twice.
+	now := time.Now()
+	return &Recorder{
+		epoch:     now.Add(-time.Duration(now.Nanosecond()) % time.Millisecond),
+		latencyUs: hdrhistogram.New(1, longestLatency.Microseconds(), 3),
+		auditor:   auditor,
+	}
+}
+
+// now is the time since the epoch: one reading of the monotonic clock.
+func (r *Recorder) now() time.Duration { return time.Since(r.epoch) }
+
+// UnixMs is the time on the audit's clock.
+func (r *Recorder) UnixMs() int64 { return r.unixMs(r.now()) }
+
+func (r *Recorder) unixMs(at time.Duration) int64 { return r.epoch.UnixMilli() + at.Milliseconds() }
+
+// timing holds the moments of a call, since the epoch.
+type timing struct{ due, sent, ended time.Duration }
+
+func (r *Recorder) record(checks []cluster.Check, outcomes []Outcome, t timing, doomed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.audit(checks, outcomes, t)
+	if !doomed {
+		r.counts.LongestWait = max(r.counts.LongestWait, t.ended-t.sent)
+	}
+	var timed int64
+	for i := range outcomes {
+		o := &outcomes[i]
+		// A quick failure would flatter the latency; leaving a time-out out would too.
+		if o.Err == nil || t.ended-t.due >= Timeout {
+			timed++
+		}
+		switch {
+		case o.Err != nil:
+			r.countFailed(1, o.Err, doomed)
+			continue
+		case o.Allowed:
+			r.counts.Allowed++
+		default:
+			r.counts.Denied++
+		}
+		if o.Degraded {
+			r.counts.Degraded++
+		}
+		if o.Unavailable {
+			r.counts.Unavailable++
+		}
+	}
+	r.addLatency(t.ended-t.due, timed)
+}
+
+// recordUnsent counts checks that were given up after waiting for their turn.
+func (r *Recorder) recordUnsent(n int64, waited time.Duration, doomed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.countFailed(n, errUnsent, doomed)
+	r.addLatency(waited, n)
+}
+
+func (r *Recorder) countFailed(n int64, err error, doomed bool) {
+	if doomed {
+		r.counts.Lost += n
+		return
+	}
+	r.counts.Errors += n
+	if r.counts.FirstError == nil {
+		r.counts.FirstError = err
+	}
+}
+
+func (r *Recorder) addLatency(latency time.Duration, n int64) {
+	_ = r.latencyUs.RecordValues(min(max(latency, 0), longestLatency).Microseconds(), n) // It is in range.
+}
+
+func (r *Recorder) audit(checks []cluster.Check, outcomes []Outcome, t timing) {
+	call := audit.Span{From: r.unixMs(t.sent), To: r.unixMs(t.ended)}
+	for i := range checks {
+		r.auditor.Observe(&checks[i], call, audit.Answer{Allowed: outcomes[i].Allowed, WaitMs: outcomes[i].WaitMs})
+	}
+}
+
+// WithAuditor runs f while no outcome is being recorded.
+func (r *Recorder) WithAuditor(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
+// Counts returns the figures so far.
+func (r *Recorder) Counts() Counts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.counts
+}
+
+// Latency returns a percentile of the time from when a check was due to its answer.
+func (r *Recorder) Latency(percentile float64) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Duration(r.latencyUs.ValueAtPercentile(percentile)) * time.Microsecond
+}

@@ -1,0 +1,78 @@
+package relay
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync"
+)
+
+func (n *Network) accept(listener *net.TCPListener, to int, port uint16) {
+	for {
+		conn, err := listener.AcceptTCP()
+		if err != nil {
+			return
+		}
+		n.running.Go(func() { n.relayStream(conn, to, port) })
+	}
+}
+
+func (n *Network) relayStream(caller *net.TCPConn, to int, port uint16) {
+	ctx, hangUp := context.WithCancel(n.ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = caller.Close() })
+	from, known := n.sender(caller.RemoteAddr().(*net.TCPAddr).AddrPort())
+	if !known || !n.awaitLink(from, to) {
+		return
+	}
+	source, target := netip.AddrPortFrom(n.config.Nodes[from].Front, 0), netip.AddrPortFrom(n.config.Nodes[to].Bind, port)
+	callee, err := new(net.Dialer).DialTCP(ctx, "tcp", source, target)
+	if err != nil {
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = callee.Close() })
+	var both sync.WaitGroup
+	both.Go(func() { n.pipe(caller, callee, from, to, hangUp) })
+	both.Go(func() { n.pipe(callee, caller, to, from, hangUp) })
+	both.Wait()
+}
+
+// pipe carries one direction of a connection. Across a partition its bytes and
+// its end are held back, as TCP would send them again once it heals.
+func (n *Network) pipe(in, out *net.TCPConn, from, to int, hangUp func()) {
+	line := newDelayLine(n.config.Delay)
+	n.running.Go(func() {
+		defer close(line.parcels)
+		buf := make([]byte, 32<<10)
+		for {
+			size, err := in.Read(buf)
+			if err != nil {
+				return
+			}
+			line.put(from, buf[:size])
+		}
+	})
+	for p := range line.due {
+		if !n.awaitLink(from, to) {
+			continue
+		}
+		if _, err := out.Write(p.data); err != nil {
+			hangUp() // That ends the reader, and so this loop.
+		}
+	}
+	if n.awaitLink(from, to) {
+		_ = out.CloseWrite() // It fails only if the connection is gone already.
+	}
+}
+
+// awaitLink waits until a reaches b. It returns false if the relays stop first.
+func (n *Network) awaitLink(a, b int) bool {
+	for healed := n.cut(a, b); healed != nil; healed = n.cut(a, b) {
+		select {
+		case <-healed:
+		case <-n.ctx.Done():
+			return false
+		}
+	}
+	return true
+}
