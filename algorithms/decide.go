@@ -85,9 +85,12 @@ func Decide(s State, l Limit, mode Mode, cost, now int64) (State, Verdict) {
 	return s, v
 }
 
+// isZero says whether the counter is unused, and so has no time of its own yet.
+func (s *State) isZero() bool { return s.Used == 0 && s.Carry == 0 && s.At == 0 }
+
 // advance lets time pass.
 func (s *State) advance(l Limit, now int64) {
-	if s.Used == 0 && s.Carry == 0 && s.At == 0 {
+	if s.isZero() {
 		s.At = now
 	}
 	if now <= s.At {

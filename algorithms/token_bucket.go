@@ -18,12 +18,11 @@ func (s *State) bucketFallsTo(l Limit, target int64) int64 {
 	return s.At + wait
 }
 
-// undoBucket gives back the part of a charge that time has not repaid. Refill
-// first covers what was missing before the charge; the rest would have
-// overflowed but for the charge, so giving it back too would mint tokens.
-func (s *State) undoBucket(l Limit, cost int64, charge Verdict) {
-	missingBefore := max(0, l.Max-charge.Remaining-cost-1) // Remaining was rounded down
-	refilled := product(max(0, s.At-charge.At), l.Refill)
-	repaid := refilled.minus(product(missingBefore, int64(l.Window)))
-	s.refill(l, product(cost, int64(l.Window)).minus(repaid))
+// undoBucket gives back the part of a charge that time cannot have repaid. But
+// for the charge, the refill since then might have overflowed, so giving that
+// back too could mint tokens. What was missing before the charge is no proof
+// that it would not have: those may be charges that have been undone as well.
+func (s *State) undoBucket(l Limit, cost, chargedAt int64) {
+	refilled := product(max(0, s.At-chargedAt), l.Refill)
+	s.refill(l, product(cost, int64(l.Window)).minus(refilled))
 }

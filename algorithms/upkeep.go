@@ -12,7 +12,7 @@ func Undo(s State, l Limit, cost int64, charge Verdict, now int64) State {
 	case SlidingCounter:
 		s.undoCounter(l, cost, charge.At)
 	case TokenBucket:
-		s.undoBucket(l, cost, charge)
+		s.undoBucket(l, cost, charge.At)
 	}
 	return s
 }
@@ -22,6 +22,9 @@ func Undo(s State, l Limit, cost int64, charge Verdict, now int64) State {
 // again changes nothing.
 func Merge(a, b State, l Limit) State {
 	at := max(a.At, b.At)
+	if a.isZero() || b.isZero() {
+		at = a.At + b.At // the other one's time, even if that is before 1970
+	}
 	a.advance(l, at)
 	b.advance(l, at)
 	switch l.Algorithm {
