@@ -75,6 +75,10 @@ func (op *Op) Allowed() bool {
 	return true
 }
 
+// Durable says whether the operation may be acknowledged only once the
+// secondary has its changes, so that no failover undoes it.
+func (op *Op) Durable() bool { return op.Action == Reset }
+
 // Hold is the authority under which a shard is changed.
 type Hold struct {
 	Epoch Epoch
