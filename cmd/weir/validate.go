@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir-limiter/weir/policy"
+	"github.com/weir-limiter/weir/policy/envoy"
 )
 
 func init() { register(newValidateCommand) }
@@ -25,14 +26,16 @@ type validation struct {
 
 func newValidateCommand() *cobra.Command {
 	var policyFile string
+	var ruleFiles envoyFiles
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "validate",
-		Short: "Check a policy file without running a node",
-		Long: `Check a policy file without running a node. Each error and warning gives file, line
-and cause. The exit status is 2 if there is an error; warnings leave it 0.`,
+		Short: "Check a policy file, or Envoy rule files, without running a node",
+		Long: `Check a policy file, or a directory of envoyproxy/ratelimit's rule files, without running
+a node. Each error and warning gives file, line and cause. The exit status is 2 if there
+is an error; warnings leave it 0.`,
 		Example: `  weir validate --policies policies.yaml
-  weir validate --policies policies.yaml --json`,
+  weir validate --envoy-config /data/ratelimit/config --json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("validate takes no arguments; for a policy file, write --policies %s", args[0])
@@ -41,7 +44,13 @@ and cause. The exit status is 2 if there is an error; warnings leave it 0.`,
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result := validation{Valid: true, Errors: []policy.Problem{}, Warnings: []policy.Problem{}}
-			if err := result.addPolicyFile(policyFile); err != nil {
+			if err := ruleFiles.inherit(cmd.Flags()); err != nil {
+				return err
+			}
+			if policyFile == "" && ruleFiles.dir == "" {
+				return errors.New("validate needs --policies FILE or --envoy-config DIR")
+			}
+			if err := errors.Join(result.addPolicyFile(policyFile), result.addRuleFiles(ruleFiles)); err != nil {
 				return err
 			}
 			if !asJSON {
@@ -56,21 +65,44 @@ and cause. The exit status is 2 if there is an error; warnings leave it 0.`,
 		},
 	}
 	cmd.Flags().StringVar(&policyFile, "policies", "", "policy `FILE`, YAML or JSON")
-	_ = cmd.MarkFlagRequired("policies") // It fails only for a flag that does not exist.
+	ruleFiles.addFlags(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
-func (v *validation) addPolicyFile(path string) error {
-	set, err := policy.Load(path)
-	if invalid, ok := errors.AsType[*policy.Error](err); ok {
-		v.Valid = false
-		v.Errors = append(v.Errors, invalid.Problems...)
-		v.OmittedErrors += invalid.Omitted
+// addError records the problems of an invalid input, and returns any other error.
+func (v *validation) addError(err error) error {
+	invalid, ok := errors.AsType[*policy.Error](err)
+	if !ok {
+		return err
+	}
+	v.Valid = false
+	v.Errors = append(v.Errors, invalid.Problems...)
+	v.OmittedErrors += invalid.Omitted
+	return nil
+}
+
+func (v *validation) addRuleFiles(files envoyFiles) error {
+	if files.dir == "" {
 		return nil
 	}
+	rules, err := envoy.Load(files.dir, files.options)
 	if err != nil {
-		return err
+		return v.addError(err)
+	}
+	v.Warnings = append(v.Warnings, rules.Warnings()...)
+	v.summaries = append(v.summaries, fmt.Sprintf("%s is valid (domains: %d, rules: %d)",
+		files.dir, len(rules.Domains()), len(rules.Dump())))
+	return nil
+}
+
+func (v *validation) addPolicyFile(path string) error {
+	if path == "" {
+		return nil
+	}
+	set, err := policy.Load(path)
+	if err != nil {
+		return v.addError(err)
 	}
 	v.Warnings = append(v.Warnings, set.Warnings()...)
 	file := set.File()
