@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"github.com/weir-limiter/weir/cluster"
 	"github.com/weir-limiter/weir/policy"
@@ -19,6 +18,7 @@ import (
 // Limiter decides checks. A *cluster.Node is one.
 type Limiter interface {
 	Check(ctx context.Context, check cluster.Check) (cluster.Answer, error)
+	Policies() *policy.Set
 }
 
 // Handler serves /auth and /auth/nginx. Neither looks at its own method, query
@@ -26,19 +26,13 @@ type Limiter interface {
 type Handler struct {
 	limiter       Limiter
 	logger        *slog.Logger
-	policies      atomic.Pointer[policy.Set]
 	warnUntrusted sync.Once
 }
 
-// New returns a handler that follows the gateway section of policies.
-func New(limiter Limiter, policies *policy.Set, logger *slog.Logger) *Handler {
-	h := &Handler{limiter: limiter, logger: logger}
-	h.SetPolicies(policies)
-	return h
+// New returns a handler that follows the gateway section of the limiter's policies.
+func New(limiter Limiter, logger *slog.Logger) *Handler {
+	return &Handler{limiter: limiter, logger: logger}
 }
-
-// SetPolicies takes the gateway section of a changed policy file.
-func (h *Handler) SetPolicies(policies *policy.Set) { h.policies.Store(policies) }
 
 // ServeAuth is for proxies that relay a refusal to the client as it is.
 func (h *Handler) ServeAuth(w http.ResponseWriter, r *http.Request) {

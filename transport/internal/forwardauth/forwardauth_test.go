@@ -18,11 +18,16 @@ import (
 	"github.com/weir-limiter/weir/policy"
 )
 
-type limiterFunc func(cluster.Check) (cluster.Answer, error)
-
-func (f limiterFunc) Check(_ context.Context, check cluster.Check) (cluster.Answer, error) {
-	return f(check)
+type fakeNode struct {
+	policies *policy.Set
+	decide   func(cluster.Check) (cluster.Answer, error)
 }
+
+func (n *fakeNode) Check(_ context.Context, check cluster.Check) (cluster.Answer, error) {
+	return n.decide(check)
+}
+
+func (n *fakeNode) Policies() *policy.Set { return n.policies }
 
 func newHandler(t *testing.T, gateway string) *Handler {
 	t.Helper()
@@ -36,7 +41,7 @@ gateway: `+gateway))
 	decide := func(check cluster.Check) (cluster.Answer, error) {
 		return engine.Check(time.Unix(1798761600, 0), check)
 	}
-	return New(limiterFunc(decide), set, slog.New(slog.DiscardHandler))
+	return New(&fakeNode{set, decide}, slog.New(slog.DiscardHandler))
 }
 
 // request takes headers as "Name: value".
@@ -123,14 +128,15 @@ func TestBadHeadersAreRefused(t *testing.T) {
 
 func TestWithoutAVerdict(t *testing.T) {
 	h := newHandler(t, "{}")
-	h.limiter = limiterFunc(func(cluster.Check) (cluster.Answer, error) {
+	node := h.limiter.(*fakeNode)
+	node.decide = func(cluster.Check) (cluster.Answer, error) {
 		return cluster.Answer{Reason: cluster.ReasonUnavailable, Limit: -1, RetryAfterMs: 5000}, nil
-	})
+	}
 	assert.Equal(t, http.StatusServiceUnavailable, serve(h.ServeAuth).Code)
 	denied := serve(h.ServeNginx)
 	assert.Equal(t, http.StatusForbidden, denied.Code, "on_failure: deny is a verdict")
 	assert.Equal(t, "503", denied.Header().Get("X-Weir-Status"))
 
-	h.limiter = limiterFunc(func(cluster.Check) (cluster.Answer, error) { return cluster.Answer{}, net.ErrClosed })
+	node.decide = func(cluster.Check) (cluster.Answer, error) { return cluster.Answer{}, net.ErrClosed }
 	assert.Equal(t, http.StatusServiceUnavailable, serve(h.ServeNginx).Code, "nginx should try another node")
 }

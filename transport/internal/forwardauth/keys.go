@@ -16,7 +16,7 @@ import (
 // missing gives way to the caller's address, so that leaving a header out is no
 // way round the limits.
 func (h *Handler) keys(r *http.Request) ([]cluster.Key, error) {
-	policies := h.policies.Load()
+	policies := h.limiter.Policies()
 	gateway := policies.Gateway()
 	peer, ok := httpkey.ParseAddr(r.RemoteAddr)
 	if !ok {
