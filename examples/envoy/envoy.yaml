@@ -1,0 +1,87 @@
+# Envoy on :8000, in front of a backend on :3000, limited by three weir nodes.
+#   weir serve --policies examples/policies.yaml --envoy-config examples/envoy/rules
+#   envoy -c examples/envoy/envoy.yaml
+# It shows both kinds of domain, as a filter each. Keep the one that you need.
+static_resources:
+  listeners:
+    - name: web
+      address:
+        socket_address: {address: 127.0.0.1, port_value: 8000}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: web
+                # The caller is the connection's peer, whatever X-Forwarded-For claims.
+                use_remote_address: true
+                route_config:
+                  virtual_hosts:
+                    - name: site
+                      domains: ["*"]
+                      routes:
+                        - match: {prefix: /}
+                          route: {cluster: backend}
+                      rate_limits:
+                        - stage: 0
+                          actions:
+                            - remote_address: {}
+                        - stage: 1
+                          actions:
+                            - remote_address: {}
+                            - request_headers: {header_name: ":path", descriptor_key: path}
+                http_filters:
+                  # The rules in rules/edge.yaml.
+                  - name: envoy.filters.http.ratelimit
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+                      domain: edge
+                      stage: 0
+                      rate_limit_service:
+                        transport_api_version: V3
+                        grpc_service:
+                          envoy_grpc: {cluster_name: weir}
+                  # weir's own policies, in ../policies.yaml.
+                  - name: envoy.filters.http.ratelimit
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+                      domain: weir
+                      stage: 1
+                      # A failover takes up to a second. With the default of 20 ms, the
+                      # requests that meet one pass uncounted; with this they wait.
+                      timeout: 1s
+                      enable_x_ratelimit_headers: DRAFT_VERSION_03
+                      rate_limit_service:
+                        transport_api_version: V3
+                        grpc_service:
+                          envoy_grpc: {cluster_name: weir}
+                  - name: envoy.filters.http.router
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+  clusters:
+    - name: backend
+      load_assignment:
+        cluster_name: backend
+        endpoints:
+          - lb_endpoints:
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 3000}}}
+    - name: weir
+      connect_timeout: 0.25s
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config:
+            http2_protocol_options: {}
+      health_checks:
+        - grpc_health_check: {service_name: ratelimit}
+          timeout: 0.5s
+          interval: 1s
+          unhealthy_threshold: 1
+          healthy_threshold: 1
+      load_assignment:
+        cluster_name: weir
+        endpoints:
+          - lb_endpoints:
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8081}}}
+              - endpoint: {address: {socket_address: {address: 127.0.0.2, port_value: 8081}}}
+              - endpoint: {address: {socket_address: {address: 127.0.0.3, port_value: 8081}}}

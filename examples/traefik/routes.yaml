@@ -1,0 +1,43 @@
+http:
+  routers:
+    site:
+      entryPoints: [web]
+      rule: PathPrefix(`/`)
+      middlewares: [rate-limit]
+      service: backend
+    weir:
+      entryPoints: [weir]
+      rule: Path(`/auth`)
+      middlewares: [next-node]
+      service: weir
+
+  middlewares:
+    rate-limit:
+      forwardAuth:
+        address: http://127.0.0.1:8001/auth
+        trustForwardHeader: false
+        # Only the client headers listed here reach weir, and an empty list means
+        # all. Add those of the policy file's gateway section, once an earlier
+        # middleware sets them.
+        authRequestHeaders: [Accept]
+    next-node:
+      retry:
+        attempts: 3
+
+  services:
+    backend:
+      loadBalancer:
+        servers:
+          - url: http://127.0.0.1:3000
+    weir:
+      loadBalancer:
+        serversTransport: weir
+        healthCheck: {path: /readyz, interval: 1s, timeout: 500ms}
+        servers:
+          - url: http://127.0.0.1:8080
+          - url: http://127.0.0.2:8080
+          - url: http://127.0.0.3:8080
+
+  serversTransports:
+    weir:
+      forwardingTimeouts: {dialTimeout: 250ms, responseHeaderTimeout: 2s}
