@@ -55,6 +55,20 @@ func (a *AssignmentSpec) compile(at place) (sel selector, ok bool) {
 	return sel, ok
 }
 
+// selector is compile for an assignment that is known to be valid.
+func (a *AssignmentSpec) selector() selector {
+	sel, _ := a.compile(new(report).root())
+	return sel
+}
+
+func (sel selector) spec() AssignmentSpec {
+	a := AssignmentSpec{ClientID: sel.clientID, Tier: sel.tier, Resource: sel.pattern, Dimension: sel.dimension}
+	if sel.network.IsValid() {
+		a.CIDR = sel.network.String()
+	}
+	return a
+}
+
 // compileCIDR reads a range, or one address as the range that holds only it.
 func compileCIDR(at place, text string) netip.Prefix {
 	network, err := netip.ParsePrefix(text)

@@ -29,6 +29,7 @@ type addressRange struct {
 	// wider is the next range that holds this one. It gets its turn when none of
 	// these rules matches the resource and the dimension.
 	wider *addressRange
+	bits  int
 }
 
 func (x *index) find(q *Query) (policy int, pattern string) {
@@ -38,7 +39,7 @@ func (x *index) find(q *Query) (policy int, pattern string) {
 		}
 	}
 	if x.byRange != nil {
-		if r := x.findByAddress(q); r != nil {
+		if r, _ := x.findByAddress(q); r != nil {
 			return r.policy, r.pattern
 		}
 	}
@@ -64,17 +65,21 @@ func (x *index) find(q *Query) (policy int, pattern string) {
 	return x.fallback, anyResource
 }
 
-func (x *index) findByAddress(q *Query) *rule {
+// findByAddress also returns the length of the rule's range.
+func (x *index) findByAddress(q *Query) (r *rule, bits int) {
+	if x.byRange == nil {
+		return nil, 0
+	}
 	addr, ok := parseAddress(q.ClientID)
 	if !ok {
-		return nil
+		return nil, 0
 	}
 	for within, _ := x.byRange.Lookup(addr); within != nil; within = within.wider {
 		if r := within.find(q); r != nil {
-			return r
+			return r, within.bits
 		}
 	}
-	return nil
+	return nil, 0
 }
 
 func (x *index) add(sel selector, policy int) {
@@ -95,7 +100,7 @@ func (x *index) rulesOf(who subject) *rules {
 	}
 	within, found := x.byRange.Get(who.network)
 	if !found {
-		within = new(addressRange)
+		within = &addressRange{bits: who.network.Bits()}
 		x.byRange.Insert(who.network, within)
 	}
 	return &within.rules

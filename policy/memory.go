@@ -78,6 +78,27 @@ func (s *Set) AfterMemory(saved []byte, nowMs int64) (*Set, error) {
 	return s.succeeding(nowMs, func(name string) map[string]standing { return before[name] }), nil
 }
 
+// Succeed is [Set.AfterMemory] for one policy. It returns the policy's own memory,
+// from which every node gets the same pending changes whenever it learns of
+// them, and the time of [Set.EffectiveAt].
+func (s *Spec) Succeed(previous []byte, nowMs int64) (memory []byte, effectiveAtMs int64, err error) {
+	alone, err := s.aloneAfter(previous, nowMs)
+	if err != nil {
+		return nil, 0, err
+	}
+	return alone.Memory(), alone.EffectiveAt(s.Name), nil
+}
+
+// aloneAfter returns a set that has only this policy, and resolves nothing.
+func (s *Spec) aloneAfter(saved []byte, nowMs int64) (*Set, error) {
+	var r report
+	alone := Set{versions: []versions{{latest: s.compile(r.root())}}, policyNamed: map[string]int{s.Name: 0}}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return alone.AfterMemory(saved, nowMs)
+}
+
 func (st standing) save() savedStanding {
 	saved := savedStanding{Latest: saveLimit(st.latest), UntilMs: st.untilMs}
 	if st.held != nil {

@@ -76,7 +76,7 @@ func Parse(name string, data []byte) (*Set, error) {
 		return nil, err
 	}
 
-	set.hash, set.warnings = hashOf(data), r.warnings.listed
+	set.fileName, set.hash, set.warnings = name, hashOf(data), r.warnings.listed
 	locate(set.warnings, name, doc)
 	if r.warnings.omitted > 0 {
 		set.warnings = append(set.warnings, Problem{File: name, Cause: fmt.Sprintf("and %d more warnings", r.warnings.omitted)})

@@ -6,12 +6,16 @@ import "slices"
 // number of goroutines may use it. Nothing that its methods return may be modified.
 type Set struct {
 	index *index
-	// versions has an entry for each policy, in the order of the file.
+	// added is what an [Overlay] put over the file, or nil.
+	added *layer
+	// versions has an entry for each policy: those of the file in its order,
+	// then the added ones by name.
 	versions    []versions
 	policyNamed map[string]int
 	gateway     *Gateway
 
 	file     *File
+	fileName string
 	hash     string
 	warnings []Problem
 }
@@ -19,15 +23,22 @@ type Set struct {
 // Resolve picks the policy of a key, with the limits that are in force at nowMs
 // (Unix milliseconds). It neither locks nor allocates.
 func (s *Set) Resolve(q Query, nowMs int64) Match {
-	policy, pattern := s.index.find(&q)
+	var policy int
+	var pattern string
+	if s.added == nil {
+		policy, pattern = s.index.find(&q)
+	} else {
+		c := s.added.find(s.index, &q)
+		policy, pattern = c.policy, c.pattern()
+	}
 	if policy == noPolicy {
 		return Match{Pattern: pattern}
 	}
 	return Match{Policy: s.versions[policy].at(nowMs), Pattern: pattern}
 }
 
-// Policies returns the policies in the order of the file and as it defines
-// them, whether or not a change is still waiting to take effect.
+// Policies returns the policies, first those of the file in its order, as they
+// are defined, whether or not a change is still waiting to take effect.
 func (s *Set) Policies() []*Policy {
 	policies := make([]*Policy, len(s.versions))
 	for i := range s.versions {
@@ -38,6 +49,9 @@ func (s *Set) Policies() []*Policy {
 
 // File returns what the set was compiled from.
 func (s *Set) File() *File { return s.file }
+
+// FileName returns the name that the file was read under.
+func (s *Set) FileName() string { return s.fileName }
 
 // Hash returns the SHA-256 of the file in hexadecimal, as sha256sum prints it.
 func (s *Set) Hash() string { return s.hash }

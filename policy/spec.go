@@ -107,3 +107,7 @@ func (a *AssignmentSpec) Validate() error {
 	a.compile(r.root())
 	return r.err()
 }
+
+// Match returns the assignment without its policy, in a form in which two
+// assignments are equal exactly when they match the same keys.
+func (a *AssignmentSpec) Match() AssignmentSpec { return a.selector().spec() }

@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// Overlay lays objects that are set at run time over a policy file, and makes a
+// [Set] of both. One goroutine may use it.
+//
+// An assignment or a tier here beats its equal in the file. A policy here gives
+// way to the file's of the same name, and so does its claim to a tier. An
+// assignment whose policy does not exist matches nothing until it does.
+//
+// Changing a policy, or what one client has, costs the same however many
+// assignments there are. A new file, or a new or deleted policy, rebuilds all.
+type Overlay struct {
+	file     *Set
+	policies map[string]versions
+	clients  [clientParts]overlayPart
+	groups   overlayPart
+
+	// policyNamed gives each policy the place by which the parts refer to it. It
+	// is nil when the places have moved.
+	policyNamed map[string]int
+}
+
+// overlayPart is objects that share an index.
+type overlayPart struct {
+	assigned map[selector]string
+	tiers    map[string]string
+	// built is nil when it is out of date.
+	built *index
+}
+
+// NewOverlay returns an overlay with nothing in it.
+func NewOverlay(file *Set) *Overlay {
+	o := &Overlay{policies: map[string]versions{}}
+	o.SetFile(file)
+	return o
+}
+
+// SetFile replaces the set underneath.
+func (o *Overlay) SetFile(file *Set) { o.file, o.policyNamed = file.WithoutOverlay(), nil }
+
+// PutPolicy adds or replaces a policy. memory is from [Spec.Succeed].
+func (o *Overlay) PutPolicy(spec *Spec, memory []byte) error {
+	alone, err := spec.aloneAfter(memory, math.MinInt64/2) // before any boundary has passed
+	if err != nil {
+		return err
+	}
+	if _, exists := o.policies[spec.Name]; !exists {
+		o.policyNamed = nil
+	}
+	o.policies[spec.Name] = alone.versions[0]
+	return nil
+}
+
+// DeletePolicy removes a policy, if it is there.
+func (o *Overlay) DeletePolicy(name string) {
+	if _, exists := o.policies[name]; exists {
+		delete(o.policies, name)
+		o.policyNamed = nil
+	}
+}
+
+// Assign adds a valid assignment in the place of any with the same match. With
+// an empty Policy it only removes that.
+func (o *Overlay) Assign(a *AssignmentSpec) {
+	part := &o.groups
+	if a.ClientID != "" {
+		part = &o.clients[partOf(a.ClientID)]
+	}
+	setOrDelete(&part.assigned, a.selector(), a.Policy)
+	part.built = nil
+}
+
+// SetTier sets a client's tier. An empty one leaves it to the file and the request.
+func (o *Overlay) SetTier(clientID, tier string) {
+	part := &o.clients[partOf(clientID)]
+	setOrDelete(&part.tiers, clientID, tier)
+	part.built = nil
+}
+
+func setOrDelete[K comparable](m *map[K]string, key K, value string) {
+	switch {
+	case value == "":
+		delete(*m, key)
+	case *m == nil:
+		*m = map[K]string{key: value}
+	default:
+		(*m)[key] = value
+	}
+}
+
+// Set returns a snapshot of the file with all that lies over it.
+func (o *Overlay) Set() *Set {
+	set, added := *o.file, &layer{file: o.file, tierPolicy: map[string]int{}}
+	set.added, set.versions = added, slices.Clone(set.versions)
+	for _, name := range slices.Sorted(maps.Keys(o.policies)) {
+		if _, inFile := o.file.policyNamed[name]; inFile {
+			continue
+		}
+		tier := o.policies[name].latest.Tier
+		if _, inFile := o.file.index.tierPolicy[tier]; tier != "" && !inFile {
+			claim(added.tierPolicy, tier, len(set.versions))
+		}
+		set.versions = append(set.versions, o.policies[name])
+	}
+
+	moved := o.policyNamed == nil
+	if moved {
+		o.policyNamed = make(map[string]int, len(set.versions))
+		for i, v := range set.versions {
+			o.policyNamed[v.latest.Name] = i
+		}
+	}
+	set.policyNamed = o.policyNamed
+	added.groups = o.groups.index(o.policyNamed, moved)
+	used := len(o.policies) > 0 || added.groups != &emptyIndex
+	for i := range o.clients {
+		added.clients[i] = o.clients[i].index(o.policyNamed, moved)
+		used = used || added.clients[i] != &emptyIndex
+	}
+	if !used {
+		return o.file
+	}
+	return &set
+}
+
+func (p *overlayPart) index(policyNamed map[string]int, moved bool) *index {
+	if len(p.assigned)+len(p.tiers) == 0 {
+		return &emptyIndex
+	}
+	if p.built == nil || moved {
+		p.built = &index{clientTier: maps.Clone(p.tiers)}
+		for sel, name := range p.assigned {
+			if policy, exists := policyNamed[name]; exists {
+				p.built.add(sel, policy)
+			}
+		}
+		p.built.seal()
+	}
+	return p.built
+}
+
+// WithoutOverlay returns the set of the file alone.
+func (s *Set) WithoutOverlay() *Set {
+	if s.added == nil {
+		return s
+	}
+	return s.added.file
+}
