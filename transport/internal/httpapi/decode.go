@@ -39,6 +39,9 @@ func decodeCheck(body []byte) (cluster.Check, *cluster.InputError) {
 	if err != nil {
 		return cluster.Check{}, err
 	}
+	if req.Keys != nil && len(req.Keys) == 0 && key.ClientId == "" {
+		return cluster.Check{}, &cluster.InputError{Field: "keys", Problem: "must not be empty"}
+	}
 	req.ClientId, req.Resource, req.Dimension, req.Tier, req.Cost = key.ClientId, key.Resource, key.Dimension, key.Tier, key.Cost
 	return convert.Check(&req, nil)
 }
@@ -78,7 +81,7 @@ func decodeKeys(data []byte) ([]*weirv1.Key, error) {
 	if entries[cluster.MaxKeys] != nil {
 		return nil, convert.TooMany("keys", cluster.MaxKeys)
 	}
-	var keys []*weirv1.Key
+	keys := []*weirv1.Key{}
 	for i := 0; entries[i] != nil; i++ {
 		key, path := new(weirv1.Key), fmt.Sprintf("keys[%d]", i)
 		err := decodeObject(entries[i], path, path+".", func(name string, value []byte) error {
