@@ -1,0 +1,46 @@
+package admin
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/weir-limiter/weir/transport/internal/web"
+)
+
+// These guards keep a web page in an operator's browser from driving the
+// listener. They go by headers that a browser sets and a page cannot.
+
+// refuseOtherOrigins stops requests that another origin's page made.
+func refuseOtherOrigins(next http.Handler) http.HandlerFunc {
+	protection := http.NewCrossOriginProtection()
+	return func(w http.ResponseWriter, r *http.Request) {
+		// The library lets every GET through, but a profile or a feed costs work even if it is never read.
+		if protection.Check(&http.Request{Method: http.MethodPost, URL: r.URL, Host: r.Host, Header: r.Header}) != nil {
+			web.Refuse(w, http.StatusForbidden, "requests from the pages of other origins are refused")
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+// refuseOtherHosts stops DNS rebinding, by which a page's own name comes to mean loopback.
+func refuseOtherHosts(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
+			web.Refuse(w, http.StatusForbidden, "a node without admin credentials answers only to localhost and loopback addresses")
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+// refuseFraming keeps other pages from embedding ours to steer clicks.
+func refuseFraming(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Frame-Options", "DENY")
+		next.ServeHTTP(w, r)
+	}
+}

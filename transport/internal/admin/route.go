@@ -1,0 +1,78 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/weir-limiter/weir/transport/internal/auth"
+	"github.com/weir-limiter/weir/transport/internal/caller"
+	"github.com/weir-limiter/weir/transport/internal/web"
+)
+
+// Route is one line of the admin API.
+type Route struct {
+	Method string
+	// Pattern is a path as http.ServeMux reads it, such as "/clients/{id}".
+	Pattern string
+	// Role is the least that a caller needs.
+	Role caller.Role
+	// Handler finds who is calling with caller.From.
+	Handler http.HandlerFunc
+}
+
+// Authenticator says whose a bearer token is. Its errors are those of package auth.
+type Authenticator interface {
+	Authenticate(ctx context.Context, token string) (caller.Caller, error)
+}
+
+// NewHandler serves routes behind their guards. With a nil authenticator every
+// caller is [caller.Local], so the listener must be on loopback.
+func NewHandler(routes []Route, authenticator Authenticator) http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range routes {
+		switch route.Role {
+		case caller.Anyone:
+			mux.Handle(route.Method+" "+route.Pattern, route.Handler)
+		case caller.Viewer, caller.Admin:
+			mux.Handle(route.Method+" "+route.Pattern, refuseOtherOrigins(requireRole(route, authenticator)))
+		default:
+			panic("admin: no role for " + route.Method + " " + route.Pattern)
+		}
+	}
+	if authenticator == nil {
+		return refuseFraming(refuseOtherHosts(mux))
+	}
+	return refuseFraming(mux)
+}
+
+func requireRole(route Route, authenticator Authenticator) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		who, err := identify(r, authenticator)
+		switch {
+		case errors.Is(err, auth.ErrIssuerUnavailable):
+			web.Refuse(w, http.StatusServiceUnavailable, err.Error())
+		case errors.Is(err, auth.ErrTooWeak):
+			web.Refuse(w, http.StatusForbidden, err.Error())
+		case err != nil:
+			w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
+			web.Refuse(w, http.StatusUnauthorized, err.Error())
+		case who.Role < route.Role:
+			web.Refuse(w, http.StatusForbidden, "this needs the role "+route.Role.String()+", and the token has "+who.Role.String())
+		default:
+			route.Handler(w, r.WithContext(caller.NewContext(r.Context(), who)))
+		}
+	}
+}
+
+func identify(r *http.Request, authenticator Authenticator) (caller.Caller, error) {
+	if authenticator == nil {
+		return caller.Local, nil
+	}
+	words := strings.Fields(r.Header.Get("Authorization"))
+	if len(words) != 2 || !strings.EqualFold(words[0], "Bearer") {
+		return caller.Caller{}, errors.New("a token is needed, sent as Authorization: Bearer TOKEN")
+	}
+	return authenticator.Authenticate(r.Context(), words[1])
+}
