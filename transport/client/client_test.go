@@ -42,10 +42,14 @@ type server struct {
 func serve(t testing.TB, node grpcapi.Node) server { return serveAt(t, node, "127.0.0.1:0") }
 
 func serveAt(t testing.TB, node grpcapi.Node, addr string) server {
+	return serveAging(t, node, addr, 0)
+}
+
+func serveAging(t testing.TB, node grpcapi.Node, addr string, maxAge time.Duration) server {
 	t.Helper()
 	listener, err := net.Listen("tcp", addr)
 	require.NoError(t, err)
-	s := server{grpcapi.New(node, slog.New(slog.DiscardHandler)), listener.Addr().String()}
+	s := server{grpcapi.New(node, slog.New(slog.DiscardHandler), maxAge), listener.Addr().String()}
 	go func() { assert.NoError(t, s.Serve(listener)) }()
 	t.Cleanup(s.crash)
 	return s
@@ -335,5 +339,16 @@ func TestTheClientDoesNotImportTheEngine(t *testing.T) {
 			ours = append(ours, name)
 		}
 	}
-	assert.ElementsMatch(t, []string{"transport/weirv1", "transport/client"}, ours)
+	assert.ElementsMatch(t, []string{"transport/internal/secrets", "transport/weirv1", "transport/client"}, ours)
+}
+
+func TestOldStreamsMoveToTheNextNodeAndLoseNothing(t *testing.T) {
+	first := nodetest.New(t, policies)
+	second := first.Peer()
+	const maxAge = 100 * time.Millisecond
+	c := connect(t, []server{serveAging(t, first, "127.0.0.1:0", maxAge), serveAging(t, second, "127.0.0.1:0", maxAge)})
+	stop := keepCalling(t, c)
+	eventually(t, func() bool { return c.Stats().Moves >= 4 && first.Batches.Load() > 0 && second.Batches.Load() > 0 })
+	calls := stop()
+	assert.Equal(t, calls, used(t, c, "ann"))
 }

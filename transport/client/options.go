@@ -56,7 +56,7 @@ func WithStallTimeout(timeout time.Duration) Option {
 	return func(o *options) { o.stallTimeout = timeout }
 }
 
-// WithDialOptions adds gRPC options to each connection, such as credentials for TLS.
+// WithDialOptions adds gRPC options to each connection.
 func WithDialOptions(opts ...grpc.DialOption) Option {
 	return func(o *options) { o.dial = append(o.dial, opts...) }
 }

@@ -46,6 +46,7 @@ type Node interface {
 type Server struct {
 	node     Node
 	logger   *slog.Logger
+	maxAge   time.Duration
 	grpc     *grpc.Server
 	health   *healthService
 	stopping context.Context
@@ -53,8 +54,14 @@ type Server struct {
 }
 
 // New returns a server that is not serving yet. The options come after its own.
-func New(node Node, logger *slog.Logger, options ...grpc.ServerOption) *Server {
-	s := &Server{node: node, logger: logger}
+// Callers are asked to renew connections and streams after about maxAge; 0 means never.
+func New(node Node, logger *slog.Logger, maxAge time.Duration, options ...grpc.ServerOption) *Server {
+	s := &Server{node: node, logger: logger, maxAge: maxAge}
+	alive := keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}
+	if maxAge > 0 {
+		// The grace outlasts a stream that began just before it, so it cuts off only the stuck.
+		alive.MaxConnectionAge, alive.MaxConnectionAgeGrace = maxAge, maxAge+2*moveGrace
+	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.health = newHealthService(s.stopping, node)
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{
@@ -66,7 +73,7 @@ func New(node Node, logger *slog.Logger, options ...grpc.ServerOption) *Server {
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.NumStreamWorkers(callWorkers),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}),
+		grpc.KeepaliveParams(alive),
 		// By default gRPC hangs up on a gateway that pings more than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 100 * time.Millisecond, PermitWithoutStream: true}),
 	}, options...)...)

@@ -43,7 +43,7 @@ func serve(t *testing.T, node Node) fixture {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := New(node, slog.New(slog.DiscardHandler))
+	server := New(node, slog.New(slog.DiscardHandler), 0)
 	go func() { assert.NoError(t, server.Serve(listener)) }()
 	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(weirv1.Codec{})))

@@ -3,7 +3,9 @@ package grpcapi
 import (
 	"errors"
 	"io"
+	"math/rand/v2"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -17,7 +19,11 @@ import (
 // answered. At the bound the stream is not read, and flow control holds the caller back.
 const maxFramesInFlight = 64
 
+// moveGrace is how long a stream past its maximum age is served after the caller was asked to move.
+const moveGrace = 30 * time.Second
+
 var (
+	errTooOld   = status.Error(codes.Unavailable, "the stream has reached its maximum age; open another")
 	errNotReady = status.Error(codes.Unavailable, "the node is not ready")
 	errStopping = status.Error(codes.Unavailable, "the node is stopping")
 )
@@ -52,8 +58,18 @@ func (s *Server) checkStream(_ any, wire grpc.ServerStream) error {
 	// Only this handler's return interrupts a read, so the reader cannot be this goroutine.
 	go st.read()
 	defer st.finish()
+	var aged, overdue <-chan time.Time
+	if s.maxAge > 0 {
+		// Spread out, so that callers that came together do not move together.
+		aged = time.After(s.maxAge - rand.N(s.maxAge/10+1))
+	}
 	for {
 		select {
+		case <-aged:
+			overdue = time.After(moveGrace)
+			st.send(&weirv1.CheckStreamResponse{Draining: true})
+		case <-overdue:
+			return errTooOld
 		case <-unready:
 			unready = nil
 			st.send(&weirv1.CheckStreamResponse{Draining: true})

@@ -14,7 +14,7 @@ func TestAPanicIsLoggedAndFailsOnlyItsRequest(t *testing.T) {
 	var log bytes.Buffer
 	mux := http.NewServeMux()
 	mux.HandleFunc("/clients/{id}", func(http.ResponseWriter, *http.Request) { panic("a broken invariant") })
-	server := NewServer(mux, slog.New(slog.NewTextHandler(&log, nil)))
+	server := NewServer(mux, slog.New(slog.NewTextHandler(&log, nil)), 0)
 
 	response := httptest.NewRecorder()
 	server.http.Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/clients/ann@example.com", nil))

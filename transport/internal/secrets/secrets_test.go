@@ -1,0 +1,74 @@
+package secrets
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var keyA, keyB = strings.Repeat("a", 32), strings.Repeat("b", 44)
+
+func write(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "secret")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
+	pem := "-----BEGIN OPENSSH PRIVATE KEY-----\n" + keyB + "\n-----END OPENSSH PRIVATE KEY-----"
+	for content, want := range map[string][]string{
+		keyA:                                   {keyA},
+		"\ufeff " + keyA + " \r\n\r\n":         {keyA},
+		keyA + "\r\n\r\n  " + keyB + "\r\n":    {keyA, keyB},
+		"a phrase of more than thirty-two b\n": {"a phrase of more than thirty-two b"},
+		keyB + "\r\nwrapped==\r\n":             {keyB + "\nwrapped=="},
+		pem + "\n":                             {pem},
+	} {
+		keys, err := ReadKeys(write(t, content))
+		require.NoError(t, err)
+		var got []string
+		for _, key := range keys {
+			got = append(got, string(key))
+		}
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestBadKeyFilesAreRefusedWithoutBeingShown(t *testing.T) {
+	for content, want := range map[string]string{
+		"":                                   "a key of 0 bytes",
+		"hush" + strings.Repeat(" \n", 40):   "a key of 4 bytes and needs 32",
+		strings.Repeat("hush", maxFileBytes): "larger than 1 MiB",
+	} {
+		_, err := ReadKeys(write(t, content))
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hush")
+	}
+}
+
+func TestWatchReportsEachChangeOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := write(t, "one")
+		watch := NewWatch(path, "")
+		var changes atomic.Int32
+		after := func(step error) int {
+			require.NoError(t, step)
+			time.Sleep(5 * pollInterval)
+			return int(changes.Load())
+		}
+		require.NoError(t, os.WriteFile(path, []byte("two"), 0o600))
+		go watch.Run(t.Context(), func() { changes.Add(1) })
+		assert.Equal(t, 1, after(nil), "a change before the run")
+		assert.Equal(t, 1, after(os.WriteFile(path, []byte("two"), 0o600)), "the same content")
+		assert.Equal(t, 2, after(os.Remove(path)))
+		assert.Equal(t, 3, after(os.Symlink(write(t, "two"), path)))
+	})
+}

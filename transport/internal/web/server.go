@@ -1,0 +1,97 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+)
+
+// Server is an HTTP server with time-outs and size limits.
+type Server struct {
+	http *http.Server
+	stop context.CancelFunc
+}
+
+// connection is what a request knows of the connection that it came on.
+type connection struct {
+	// retireAt is zero for never.
+	retireAt time.Time
+	stopping <-chan struct{}
+}
+
+type connectionKey struct{}
+
+func connectionOf(r *http.Request) connection {
+	c, _ := r.Context().Value(connectionKey{}).(connection)
+	return c
+}
+
+// NewServer returns a server that is not serving yet. A connection is closed
+// after its first answer past about maxAge; 0 means never.
+func NewServer(handler http.Handler, logger *slog.Logger, maxAge time.Duration) *Server {
+	stopping, stop := context.WithCancel(context.Background())
+	return &Server{stop: stop, http: &http.Server{
+		Handler:           recovering(retiring(handler), logger),
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      20 * time.Second,
+		// Longer than proxies keep an idle connection, so that they close it first.
+		IdleTimeout:    150 * time.Second,
+		MaxHeaderBytes: 64 << 10,
+		HTTP2:          &http.HTTP2Config{WriteByteTimeout: 20 * time.Second},
+		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+			c := connection{stopping: stopping.Done()}
+			if maxAge > 0 {
+				// Spread out, so that connections opened together do not close together.
+				c.retireAt = time.Now().Add(maxAge - rand.N(maxAge/10+1))
+			}
+			return context.WithValue(ctx, connectionKey{}, c)
+		},
+	}}
+}
+
+// Serve answers requests on listener, and returns nil after Shutdown.
+func (s *Server) Serve(listener net.Listener) error {
+	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Shutdown takes no more requests, and finishes those that have begun. When
+// ctx ends it cuts them off.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.stop()
+	return errors.Join(s.http.Shutdown(ctx), s.http.Close())
+}
+
+// Stopping is closed when the request's server shuts down. An endless answer
+// ends then, and meanwhile renews its write deadline with an http.ResponseController.
+func Stopping(r *http.Request) <-chan struct{} { return connectionOf(r).stopping }
+
+func retiring(handler http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if at := connectionOf(r).retireAt; !at.IsZero() && time.Now().After(at) {
+			w.Header().Set("Connection", "close") // HTTP/2 turns this into a GOAWAY.
+		}
+		handler.ServeHTTP(w, r)
+	}
+}
+
+func recovering(handler http.Handler, logger *slog.Logger) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				logger.Error("panic in an HTTP handler", "route", r.Pattern, "panic", cause, "stack", string(debug.Stack()))
+				Refuse(w, http.StatusInternalServerError, "internal error; the node's log has the details")
+			}
+		}()
+		handler.ServeHTTP(w, r)
+	}
+}
