@@ -15,9 +15,10 @@ const (
 	adminPort = "8082"
 )
 
-// completeAddr makes a host:port of an --addr, which may lack either part or be written as an http URL.
+// completeAddr makes a host:port of an --addr, which may lack either part or be written as a URL.
 func completeAddr(addr, defaultPort string) (string, error) {
-	bare := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "/")
+	bare := strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "https://")
+	bare = strings.TrimSuffix(bare, "/")
 	host, port, err := net.SplitHostPort(bare)
 	if err != nil {
 		host = strings.Trim(bare, "[]")
@@ -35,5 +36,5 @@ func completeAddr(addr, defaultPort string) (string, error) {
 
 // notListening is the error for an --addr that gave no answer.
 func notListening(err error, listener, defaultPort string) error {
-	return unreachable(fmt.Errorf("%w\ncheck that weir serve is running, and that --addr is its %s listener (port %s by default)", err, listener, defaultPort))
+	return unreachable(fmt.Errorf("%w\ncheck that weir serve is running, that --addr is its %s listener (port %s by default), and that the --tls flags match it", err, listener, defaultPort))
 }

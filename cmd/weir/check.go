@@ -21,6 +21,7 @@ const startupGrace = time.Second
 type checkOptions struct {
 	request weirv1.CheckRequest
 	addr    string
+	tls     tlsFlags
 	timeout time.Duration
 	asJSON  bool
 }
@@ -57,6 +58,7 @@ The exit status is 0 if it is allowed and 1 if it is denied.`,
 	flags.StringVar(&o.request.Mode, "mode", "charge", "`MODE`: charge, peek, record or refund")
 	flags.StringVar(&o.request.RequestId, "request-id", "", "the same `ID` again within 30 seconds gets the first answer and spends nothing")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Second, "how long to wait for the answer")
+	o.tls.add(flags)
 	jsonFlag(cmd, &o.asJSON)
 	return cmd
 }
@@ -86,7 +88,15 @@ func (o *checkOptions) ask(ctx context.Context) (*weirv1.CheckResponse, error) {
 		return nil, err
 	}
 	// With one node there is nowhere to move to, so a slow answer is worth waiting for.
-	node, err := client.New([]string{addr}, client.WithOutageWait(startupGrace), client.WithStallTimeout(2*o.timeout))
+	options := []client.Option{client.WithOutageWait(startupGrace), client.WithStallTimeout(2 * o.timeout)}
+	tlsConfig, err := o.tls.config(o.addr)
+	if err != nil {
+		return nil, err
+	}
+	if tlsConfig != nil {
+		options = append(options, client.WithTLS(tlsConfig))
+	}
+	node, err := client.New([]string{addr}, options...)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weir-limiter/weir/transport/client"
+)
+
+// tlsFlags say how a command speaks TLS to a node.
+type tlsFlags struct {
+	enabled    bool
+	files      client.TLSFiles
+	serverName string
+}
+
+func (f *tlsFlags) add(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.enabled, "tls", false, "speak TLS; each other --tls flag implies it, as does an https:// address")
+	flags.StringVar(&f.files.CA, "tls-ca", "", "PEM `FILE` of the authorities that sign nodes' certificates (default: the system's)")
+	flags.StringVar(&f.files.Cert, "tls-cert", "", "PEM `FILE` of a client certificate, for mutual TLS")
+	flags.StringVar(&f.files.Key, "tls-key", "", "PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.serverName, "tls-server-name", "", "`NAME` that the node's certificate must have (default: the host called)")
+}
+
+// config returns nil if neither the flags nor addr ask for TLS.
+func (f *tlsFlags) config(addr string) (*tls.Config, error) {
+	if *f == (tlsFlags{}) && !strings.HasPrefix(strings.TrimSpace(addr), "https://") {
+		return nil, nil
+	}
+	if (f.files.Cert == "") != (f.files.Key == "") {
+		return nil, errors.New("--tls-cert and --tls-key go together")
+	}
+	config, err := f.files.Config()
+	if err != nil {
+		return nil, fmt.Errorf("TLS: %w", err)
+	}
+	config.ServerName = f.serverName
+	return config, nil
+}
