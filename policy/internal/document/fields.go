@@ -34,34 +34,44 @@ func (d *decoder) fieldsOf(t reflect.Type) fieldSet {
 // hint names the field that an unknown one probably stands for, or else all.
 func (fields fieldSet) hint(unknown string) string {
 	names := slices.Sorted(maps.Keys(fields))
-	nearest, fewest := "", min(3, len(unknown)/2+1)
-	for _, name := range names {
-		if len(unknown) > 2*len(name) {
-			continue
-		}
-		if edits := editDistance(unknown, name); edits < fewest {
-			nearest, fewest = name, edits
-		}
-	}
-	if nearest != "" {
+	if nearest := Nearest(unknown, names); nearest != "" {
 		return "did you mean " + nearest + "?"
 	}
 	return "the fields here are " + strings.Join(names, ", ")
 }
 
+// Nearest returns the name of which unknown is most likely a misspelling, if any.
+func Nearest(unknown string, names []string) string {
+	nearest, fewest := "", min(3, len(unknown)/2+1)
+	for _, name := range names {
+		if len(unknown) > 2*len(name) {
+			continue
+		}
+		if edits := editDistance(strings.ToLower(unknown), strings.ToLower(name)); edits < fewest {
+			nearest, fewest = name, edits
+		}
+	}
+	return nearest
+}
+
+// editDistance counts the bytes added, dropped and changed, and the neighbours swapped.
 func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
+	older, above, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
+		older, above, row = above, row, older
+		row[0] = i + 1
 		for j := range len(b) {
+			changed := above[j]
 			if a[i] != b[j] {
-				diagonal++
+				changed++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			row[j+1] = min(changed, row[j]+1, above[j+1]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
 		}
 	}
 	return row[len(b)]
