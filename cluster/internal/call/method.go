@@ -12,3 +12,15 @@ const (
 	// Usage asks for the daily usage in the shards that a node holds.
 	Usage Method = 3
 )
+
+// The methods of the policy plane.
+const (
+	// PolicyStatus asks how far a node's policy store has come.
+	PolicyStatus Method = 16
+	// PolicyPull asks for the next batch that the caller lacks.
+	PolicyPull Method = 17
+	// PolicyPush hands over a batch, and is answered once that is on disk.
+	PolicyPush Method = 18
+	// PolicyWrite passes a write to the writer.
+	PolicyWrite Method = 19
+)
