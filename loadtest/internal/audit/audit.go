@@ -40,6 +40,8 @@ type Findings struct {
 	Unexcused int64
 	// Unaudited counts the admissions that could not be judged.
 	Unaudited int64
+	// Counters is how many were followed, and OverCounters how many of them admitted too much.
+	Counters, OverCounters int64
 	// Worst lists the counters with the most unexcused, a few at most.
 	Worst []Offender
 }

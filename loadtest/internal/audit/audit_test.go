@@ -177,3 +177,18 @@ func TestLedgerKeepsOnlyRecentAdmissions(t *testing.T) {
 	ledger.Observe(checkOf("ann", 1), Span{epochMs, epochMs + 1_000_000}, allowed)
 	assert.Equal(t, Findings{Unaudited: 1}, ledger.Finish())
 }
+
+func TestLagExcusesOnlyAnExcessThatSoonFollowsAnAdmission(t *testing.T) {
+	for name, c := range map[string]struct{ excessAt, until, unexcused int64 }{
+		"within the lag":          {1100, 5000, 0},
+		"after the lag":           {1101, 5000, 3},
+		"once the load has ended": {1100, 1000, 3},
+	} {
+		ledger := ledgerFor(0, policy.Limit{Limit: algorithms.Limit{Algorithm: algorithms.SlidingLog, Max: 20, Window: 60_000}})
+		ledger.AllowLag(Lag{Ms: 1000, Until: epochMs + c.until})
+		ledger.Observe(checkOf("ann", 20), at(100), allowed)
+		ledger.Observe(checkOf("ann", 3), at(c.excessAt), allowed)
+		found := ledger.Finish()
+		assert.Equal(t, []int64{3, c.unexcused, 1}, []int64{found.OverAdmitted, found.Unexcused, found.OverCounters}, name)
+	}
+}

@@ -22,6 +22,9 @@ type counter struct {
 	overAdmitted, firstOverAt int64
 	// atRisk is the cost that was admitted while a fault could lose it.
 	atRisk int64
+	// lastFitAt is the end of the latest admission that fitted, and raced the
+	// part of overAdmitted that followed one within the lag between regions.
+	lastFitAt, raced int64
 	// void marks a counter that can no longer be followed.
 	void bool
 }
@@ -33,7 +36,7 @@ func (c *counter) admit(call Span, cost int64) {
 
 // settle judges the admissions that ended before the given time. All that
 // started before it must be known.
-func (c *counter) settle(before int64, risk Span) {
+func (c *counter) settle(before int64, risk Span, lag Lag) {
 	for len(c.ends) > 0 && c.ends[0].at < before {
 		span := Span{c.starts[0].at, c.ends[0].at}
 		cost := min(c.starts[0].cost, c.ends[0].cost)
@@ -48,17 +51,23 @@ func (c *counter) settle(before int64, risk Span) {
 			c.firstOverAt = span.To
 		}
 		c.overAdmitted += cost - spent
+		if spent > 0 {
+			c.lastFitAt = span.To
+		}
+		if span.From <= min(c.lastFitAt+lag.Ms, lag.Until) {
+			c.raced += cost - spent
+		}
 	}
 }
 
-// excused is what a fault may have forgotten: what was admitted during it, but
-// no more than one further quota for that time.
+// excused is what regions may have raced for, and what a fault may have forgotten:
+// what was admitted during it, but no more than one further quota for that time.
 func (c *counter) excused(risk Span) int64 {
 	if c.overAdmitted == 0 {
 		return 0
 	}
-	_, forgettable := spendEarliest(algorithms.State{}, c.limit, min(c.atRisk, c.overAdmitted), risk)
-	return forgettable
+	_, forgettable := spendEarliest(algorithms.State{}, c.limit, min(c.atRisk, c.overAdmitted-c.raced), risk)
+	return c.raced + forgettable
 }
 
 // spendEarliest spends as much of cost as fits within span, and returns how much that is.

@@ -25,6 +25,7 @@ type Ledger struct {
 	counters  map[counterID]*counter
 	settledTo int64
 	risk      Span // long past, unless there is a fault
+	lag       Lag
 	unaudited int64
 }
 
@@ -49,6 +50,17 @@ func NewLedger(resolve func(policy.Query) policy.Match, slackMs, longestMs int64
 // Excuse names the time in which a fault may lose admissions. It must be told
 // of the start within longestMs, and may be told again to correct the end.
 func (l *Ledger) Excuse(risk Span) { l.risk = risk }
+
+// Lag is how long regions may take to learn of each other's admissions.
+type Lag struct {
+	Ms int64
+	// Until is the last time at which several regions took calls.
+	Until int64
+}
+
+// AllowLag excuses an excess that follows, within the lag, an admission that
+// fitted. After that, every region must know that the quota is spent.
+func (l *Ledger) AllowLag(lag Lag) { l.lag = lag }
 
 // Observe implements Auditor.
 func (l *Ledger) Observe(check *cluster.Check, call Span, answer Answer) {
@@ -93,7 +105,7 @@ func (l *Ledger) enter(key *cluster.Key, call Span, refund bool) bool {
 			continue
 		}
 		c.admit(call, cost)
-		c.settle(l.settledTo, l.risk)
+		c.settle(l.settledTo, l.risk, l.lag)
 	}
 	return followed
 }
@@ -116,12 +128,13 @@ func (l *Ledger) counterOf(key *cluster.Key, pattern string, limit *policy.Limit
 
 // Finish implements Auditor.
 func (l *Ledger) Finish() Findings {
-	found := Findings{Unaudited: l.unaudited}
+	found := Findings{Unaudited: l.unaudited, Counters: int64(len(l.counters))}
 	for id, c := range l.counters {
-		c.settle(math.MaxInt64, l.risk)
+		c.settle(math.MaxInt64, l.risk, l.lag)
 		excused := c.excused(l.risk.widened(l.slackMs))
 		found.OverAdmitted += c.overAdmitted
 		found.Unexcused += c.overAdmitted - excused
+		found.OverCounters += min(c.overAdmitted, 1)
 		if c.overAdmitted > excused {
 			found.Worst = append(found.Worst, Offender{id.client, id.scope, id.limit, c.overAdmitted, excused, c.firstOverAt})
 		}

@@ -3,6 +3,7 @@ package driver
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 
 	"github.com/weir-limiter/weir/algorithms"
@@ -14,12 +15,12 @@ import (
 // API is one way of calling a rate limiter.
 type API struct {
 	Name string
-	// Dial connects to a host:port, in the background.
-	Dial func(addr string) (load.Conn, error)
+	// Dial connects to a host:port, in the background, and over TLS unless that is nil.
+	Dial func(addr string, tls *tls.Config) (load.Conn, error)
 	// HTTP says that the API is on the HTTP listener, and not the gRPC one.
 	HTTP bool
-	// Batch is the default number of checks in a call. At 1, a call takes no more.
-	Batch int
+	// Batch is the default number of checks in a call, and MaxBatch the most, if that is more than 1.
+	Batch, MaxBatch int
 	// Callers is the default number of calls outstanding in a closed loop, and
 	// MaxCallers the most at a fixed rate.
 	Callers, MaxCallers int
@@ -29,7 +30,7 @@ type API struct {
 var (
 	Stream = API{Name: "stream", Dial: dialStream, Batch: 1, Callers: 1024, MaxCallers: 16384}
 	Unary  = API{Name: "unary", Dial: dialUnary, Batch: 1, Callers: 64, MaxCallers: 4096}
-	Batch  = API{Name: "batch", Dial: dialBatch, Batch: 100, Callers: 8, MaxCallers: 1024}
+	Batch  = API{Name: "batch", Dial: dialBatch, Batch: 100, MaxBatch: cluster.MaxBatch, Callers: 8, MaxCallers: 1024}
 	RLS    = API{Name: "rls", Dial: dialRLS, Batch: 1, Callers: 64, MaxCallers: 4096}
 	HTTP   = API{Name: "http", Dial: dialHTTP, HTTP: true, Batch: 1, Callers: 64, MaxCallers: 512}
 )

@@ -3,6 +3,7 @@ package driver
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,10 +18,14 @@ type httpConn struct {
 	transport *http.Transport
 }
 
-func dialHTTP(addr string) (load.Conn, error) {
+func dialHTTP(addr string, secure *tls.Config) (load.Conn, error) {
 	// Each caller keeps its connection, however many there are.
-	transport := &http.Transport{MaxIdleConnsPerHost: 1 << 20, DisableCompression: true}
-	return httpConn{"http://" + addr + "/ratelimit/check", transport}, nil
+	transport := &http.Transport{MaxIdleConnsPerHost: 1 << 20, DisableCompression: true, TLSClientConfig: secure}
+	scheme := "http://"
+	if secure != nil {
+		scheme = "https://"
+	}
+	return httpConn{scheme + addr + "/ratelimit/check", transport}, nil
 }
 
 func (c httpConn) NewCaller() load.Caller { return oneByOne(c.post) }

@@ -2,10 +2,12 @@ package driver
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"math"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/weir-limiter/weir/cluster"
@@ -17,9 +19,10 @@ import (
 // streamConn is the Go client, one Check a call.
 type streamConn struct{ *client.Client }
 
-func dialStream(addr string) (load.Conn, error) {
+func dialStream(addr string, secure *tls.Config) (load.Conn, error) {
 	// One address and no patience: a node's failures must show, and as its own.
-	c, err := client.New([]string{addr}, client.WithOutageWait(0))
+	c, err := client.New([]string{addr}, client.WithOutageWait(0), client.WithStallTimeout(load.LongestCall),
+		client.WithDialOptions(transportSecurity(secure)))
 	return streamConn{c}, err
 }
 
@@ -37,10 +40,18 @@ func oneByOne(check func(context.Context, *weirv1.CheckRequest) (*weirv1.CheckRe
 	}
 }
 
-func dialGRPC(addr string) (*grpc.ClientConn, error) {
+func transportSecurity(secure *tls.Config) grpc.DialOption {
+	if secure == nil {
+		return grpc.WithTransportCredentials(insecure.NewCredentials())
+	}
+	return grpc.WithTransportCredentials(credentials.NewTLS(secure))
+}
+
+// DialGRPC connects with the settings that every gRPC server is measured with.
+func DialGRPC(addr string, secure *tls.Config) (*grpc.ClientConn, error) {
 	const flowWindow = 4 << 20
 	return grpc.NewClient("passthrough:///"+addr,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		transportSecurity(secure),
 		grpc.WithNoProxy(),
 		grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(flowWindow),
@@ -51,8 +62,8 @@ func dialGRPC(addr string) (*grpc.ClientConn, error) {
 
 type unaryConn struct{ *grpc.ClientConn }
 
-func dialUnary(addr string) (load.Conn, error) {
-	conn, err := dialGRPC(addr)
+func dialUnary(addr string, secure *tls.Config) (load.Conn, error) {
+	conn, err := DialGRPC(addr, secure)
 	return unaryConn{conn}, err
 }
 
@@ -65,8 +76,8 @@ func (c unaryConn) NewCaller() load.Caller {
 
 type batchConn struct{ *grpc.ClientConn }
 
-func dialBatch(addr string) (load.Conn, error) {
-	conn, err := dialGRPC(addr)
+func dialBatch(addr string, secure *tls.Config) (load.Conn, error) {
+	conn, err := DialGRPC(addr, secure)
 	return batchConn{conn}, err
 }
 

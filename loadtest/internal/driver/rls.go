@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"strconv"
 	"strings"
@@ -24,8 +25,8 @@ var (
 // rlsConn is Envoy's rate limit service, in the domain weir.
 type rlsConn struct{ *grpc.ClientConn }
 
-func dialRLS(addr string) (load.Conn, error) {
-	conn, err := dialGRPC(addr)
+func dialRLS(addr string, secure *tls.Config) (load.Conn, error) {
+	conn, err := DialGRPC(addr, secure)
 	return rlsConn{conn}, err
 }
 

@@ -1,37 +1,55 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-limiter/weir/cluster"
 )
 
-// Exhaust spends all that the clients have left, through a caller that takes
-// batches. The auditor is told, and the counts and latencies are not.
+// sweepCallers is how many batches a sweep has under way.
+const sweepCallers = 8
+
+// Touch spends 1 for each client, over a connection that takes batches. The
+// auditor is told, and the counts and latencies are not.
+func (r *Recorder) Touch(ctx context.Context, conn Conn, clients *Clients) error {
+	return r.sweep(ctx, conn, clients, 1)
+}
+
+// Exhaust is like Touch, but spends all that the clients have left.
 //
 // It spends what each answer says remains, so that a large quota takes no more
 // calls than a small one. The last round must be denied unless quota has come back.
-func (r *Recorder) Exhaust(ctx context.Context, call Caller, clients *Clients) error {
-	const rounds = 3 // a cost of 1, the rest, and 1 again
-	for first := 0; first < clients.Len(); first += cluster.MaxBatch {
-		checks := make([]cluster.Check, min(cluster.MaxBatch, clients.Len()-first))
-		for i := range checks {
-			checks[i].Keys = []cluster.Key{clients.Key(first + i)}
-		}
-		outcomes := make([]Outcome, len(checks))
-		for range rounds {
-			if err := r.callAside(ctx, call, checks, outcomes); err != nil {
-				return fmt.Errorf("spending what is left: %w", err)
-			}
+func (r *Recorder) Exhaust(ctx context.Context, conn Conn, clients *Clients) error {
+	return r.sweep(ctx, conn, clients, 3) // a cost of 1, the rest, and 1 again
+}
+
+func (r *Recorder) sweep(ctx context.Context, conn Conn, clients *Clients, rounds int) error {
+	batches, running := errgroup.WithContext(ctx)
+	batches.SetLimit(sweepCallers)
+	for first := 0; first < clients.Len() && running.Err() == nil; first += cluster.MaxBatch {
+		batches.Go(func() error {
+			checks := make([]cluster.Check, min(cluster.MaxBatch, clients.Len()-first))
 			for i := range checks {
-				checks[i].Keys[0].Cost = new(max(1, outcomes[i].Remaining))
+				checks[i].Keys = []cluster.Key{clients.Key(first + i)}
 			}
-		}
+			call, outcomes := conn.NewCaller(), make([]Outcome, len(checks))
+			for range rounds {
+				if err := r.callAside(running, call, checks, outcomes); err != nil {
+					return err
+				}
+				for i := range checks {
+					checks[i].Keys[0].Cost = new(max(1, outcomes[i].Remaining))
+				}
+			}
+			return nil
+		})
 	}
-	return nil
+	return cmp.Or(batches.Wait(), ctx.Err())
 }
 
 func (r *Recorder) callAside(ctx context.Context, call Caller, checks []cluster.Check, outcomes []Outcome) error {

@@ -101,7 +101,7 @@ func (g *Generator) Add(lane *Lane) {
 	g.rotation = append(g.rotation, lane)
 	if g.Rate == 0 {
 		for range g.Callers {
-			g.running.Go(func() { g.newCaller(lane).loop() })
+			g.startCaller(lane, (*caller).loop)
 		}
 	}
 }

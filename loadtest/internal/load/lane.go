@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,7 @@ type Lane struct {
 	// unfinished counts the calls that are queued or in flight.
 	unfinished atomic.Int64
 	callers    int // guarded by the generator's mutex
+	running    sync.WaitGroup
 }
 
 // NewLane returns a lane for one Generator.Add. It does not close conn.
@@ -36,6 +38,9 @@ func NewLane(conn Conn) *Lane {
 // Doom says that the node is about to be made to fail, so that the calls lost
 // with it are counted apart.
 func (l *Lane) Doom() { l.doomed.Store(true) }
+
+// Wait returns once a lane that was removed has no call left.
+func (l *Lane) Wait() { l.running.Wait() }
 
 func (l *Lane) close() {
 	l.closed.Store(true)
@@ -55,6 +60,18 @@ type caller struct {
 	renewAt time.Duration
 }
 
+// startCaller runs work on a new caller. The generator's mutex is held.
+func (g *Generator) startCaller(lane *Lane, work func(*caller)) {
+	lane.callers++
+	lane.running.Add(1)
+	g.running.Go(func() {
+		defer lane.running.Done()
+		c := g.newCaller(lane)
+		work(c)
+		c.cancel()
+	})
+}
+
 func (g *Generator) newCaller(lane *Lane) *caller {
 	return &caller{
 		Generator: g, lane: lane, call: lane.conn.NewCaller(), cancel: func() {},
@@ -64,7 +81,6 @@ func (g *Generator) newCaller(lane *Lane) *caller {
 
 // serve makes the calls that the pacer queues.
 func (c *caller) serve() {
-	defer func() { c.cancel() }()
 	for due := range c.lane.due {
 		checks, now := c.draw(c.checks), c.Recorder.now()
 		switch {
@@ -80,7 +96,6 @@ func (c *caller) serve() {
 
 // loop calls again and again.
 func (c *caller) loop() {
-	defer func() { c.cancel() }()
 	for !c.lane.closed.Load() {
 		checks, now := c.draw(c.checks), c.Recorder.now()
 		if len(checks) == 0 {

@@ -129,7 +129,10 @@ func TestHangingNodeHoldsUpNoOther(t *testing.T) {
 func TestExhaustFindsWhatWasForgotten(t *testing.T) {
 	const limit = 1_000_000
 	used := map[string]int64{}
+	var mu sync.Mutex
 	limiter := node(func(check *cluster.Check) (Outcome, error) {
+		mu.Lock()
+		defer mu.Unlock()
 		key, cost := check.Keys[0], int64(1)
 		if key.Cost != nil {
 			cost = *key.Cost
@@ -142,10 +145,10 @@ func TestExhaustFindsWhatWasForgotten(t *testing.T) {
 	})
 	ledger, clients := dailyLedger(limit), someClients(2500)
 	recorder := NewRecorder(ledger)
-	require.NoError(t, recorder.Exhaust(t.Context(), limiter.NewCaller(), clients))
+	require.NoError(t, recorder.Exhaust(t.Context(), limiter, clients))
 	used["c7"]--
 	used["c2499"] -= 40
-	require.NoError(t, recorder.Exhaust(t.Context(), limiter.NewCaller(), clients))
+	require.NoError(t, recorder.Exhaust(t.Context(), limiter, clients))
 	assert.Equal(t, int64(41), ledger.Finish().OverAdmitted)
 	assert.Zero(t, recorder.Counts())
 }
@@ -177,4 +180,17 @@ func BenchmarkGenerator(b *testing.B) {
 	b.ReportAllocs()
 	_, err := New(b.Context(), cfg).Run(NewLane(node(allowAll)))
 	require.NoError(b, err)
+}
+
+func TestTimelineStaysBoundedAndLosesNothing(t *testing.T) {
+	timeline := Timeline{Step: firstStep}
+	for second := range 3600 {
+		timeline.at(time.Duration(second)*time.Second).Answered++
+	}
+	var total Moment
+	for _, moment := range timeline.Moments {
+		total.add(moment)
+	}
+	assert.LessOrEqual(t, len(timeline.Moments), maxMoments)
+	assert.Equal(t, int64(3600), total.Answered)
 }

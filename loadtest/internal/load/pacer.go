@@ -58,8 +58,8 @@ func (g *Generator) queue(due time.Duration, n int64) int64 {
 			continue
 		}
 		// Callers are started as they are needed, and stay.
-		for wanted := min(int(lane.unfinished.Add(n)), g.Callers); lane.callers < wanted; lane.callers++ {
-			g.running.Go(func() { g.newCaller(lane).serve() })
+		for wanted := min(int(lane.unfinished.Add(n)), g.Callers); lane.callers < wanted; {
+			g.startCaller(lane, (*caller).serve)
 		}
 		for range n {
 			lane.due <- due

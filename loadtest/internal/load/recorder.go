@@ -1,6 +1,8 @@
 package load
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,11 +29,15 @@ type Counts struct {
 
 // Recorder gathers outcomes from any number of goroutines.
 type Recorder struct {
+	// SpareUnavailable keeps verdicts of on_failure from the auditor. Set it before use.
+	SpareUnavailable bool
+
 	epoch time.Time
 
 	mu        sync.Mutex
 	counts    Counts
 	latencyUs *hdrhistogram.Histogram
+	timeline  Timeline
 	auditor   audit.Auditor
 }
 
@@ -42,6 +48,7 @@ func NewRecorder(auditor audit.Auditor) *Recorder {
 	return &Recorder{
 		epoch:     now.Add(-time.Duration(now.Nanosecond()) % time.Millisecond),
 		latencyUs: hdrhistogram.New(1, longestLatency.Microseconds(), 3),
+		timeline:  Timeline{Step: firstStep},
 		auditor:   auditor,
 	}
 }
@@ -64,6 +71,10 @@ func (r *Recorder) record(checks []cluster.Check, outcomes []Outcome, t timing, 
 	if !doomed {
 		r.counts.LongestWait = max(r.counts.LongestWait, t.ended-t.sent)
 	}
+	moment := r.timeline.at(t.ended)
+	if !doomed {
+		moment.Slowest = max(moment.Slowest, t.ended-t.due)
+	}
 	var timed int64
 	for i := range outcomes {
 		o := &outcomes[i]
@@ -72,16 +83,19 @@ func (r *Recorder) record(checks []cluster.Check, outcomes []Outcome, t timing, 
 			timed++
 		}
 		switch {
-		case o.Err != nil:
+		case o.Err != nil, o.Unavailable && doomed:
 			r.countFailed(1, o.Err, doomed)
+			moment.Failed++
 			continue
 		case o.Allowed:
 			r.counts.Allowed++
 		default:
 			r.counts.Denied++
 		}
+		moment.Answered++
 		if o.Degraded {
 			r.counts.Degraded++
+			moment.Degraded++
 		}
 		if o.Unavailable {
 			r.counts.Unavailable++
@@ -96,6 +110,7 @@ func (r *Recorder) recordUnsent(n int64, waited time.Duration, doomed bool) {
 	defer r.mu.Unlock()
 	r.countFailed(n, errUnsent, doomed)
 	r.addLatency(waited, n)
+	r.timeline.at(r.now()).Failed += n
 }
 
 func (r *Recorder) countFailed(n int64, err error, doomed bool) {
@@ -116,7 +131,9 @@ func (r *Recorder) addLatency(latency time.Duration, n int64) {
 func (r *Recorder) audit(checks []cluster.Check, outcomes []Outcome, t timing) {
 	call := audit.Span{From: r.unixMs(t.sent), To: r.unixMs(t.ended)}
 	for i := range checks {
-		r.auditor.Observe(&checks[i], call, audit.Answer{Allowed: outcomes[i].Allowed, WaitMs: outcomes[i].WaitMs})
+		if o := &outcomes[i]; !o.Unavailable || !r.SpareUnavailable {
+			r.auditor.Observe(&checks[i], call, audit.Answer{Allowed: o.Allowed, WaitMs: o.WaitMs})
+		}
 	}
 }
 
@@ -125,6 +142,33 @@ func (r *Recorder) WithAuditor(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f()
+}
+
+// Merge adds the figures of a recorder that was made later, and is no longer in use.
+func (r *Recorder) Merge(later *Recorder) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a, b := r.counts, later.counts
+	r.counts = Counts{
+		Allowed: a.Allowed + b.Allowed, Denied: a.Denied + b.Denied,
+		Degraded: a.Degraded + b.Degraded, Unavailable: a.Unavailable + b.Unavailable,
+		Errors: a.Errors + b.Errors, Lost: a.Lost + b.Lost,
+		FirstError: cmp.Or(a.FirstError, b.FirstError), LongestWait: max(a.LongestWait, b.LongestWait),
+	}
+	r.latencyUs.Merge(later.latencyUs)
+	for i, moment := range later.timeline.Moments {
+		r.timeline.at(later.epoch.Sub(r.epoch) + time.Duration(i)*later.timeline.Step).add(moment)
+	}
+}
+
+// Started is the time at which the timeline begins.
+func (r *Recorder) Started() time.Time { return r.epoch }
+
+// Timeline returns the outcomes by the time at which their calls ended.
+func (r *Recorder) Timeline() Timeline {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Timeline{r.timeline.Step, slices.Clone(r.timeline.Moments)}
 }
 
 // Counts returns the figures so far.

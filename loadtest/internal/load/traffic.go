@@ -52,17 +52,17 @@ type Mix struct {
 
 // Traffic is an endless Source of checks of cost 1.
 type Traffic struct {
-	groups []*Clients
-	hot    float64
-	random *rand.Rand
-	zipf   *rand.Zipf
-	// first and count are the clients of a group that the hot one leaves to choose from.
+	clients *Clients
+	hot     float64
+	random  *rand.Rand
+	zipf    *rand.Zipf
+	// first and count are the clients that the hot one leaves to choose from.
 	first, count int
 }
 
-// NewTraffic draws from groups of equal size, each as often as the others.
-func NewTraffic(seed uint64, mix Mix, groups ...*Clients) *Traffic {
-	t := &Traffic{groups: groups, hot: mix.HotShare, random: rand.New(rand.NewPCG(seed, 0)), count: groups[0].Len()}
+// NewTraffic draws from clients.
+func NewTraffic(seed uint64, mix Mix, clients *Clients) *Traffic {
+	t := &Traffic{clients: clients, hot: mix.HotShare, random: rand.New(rand.NewPCG(seed, 0)), count: clients.Len()}
 	if t.hot > 0 && t.count > 1 {
 		t.first, t.count = 1, t.count-1
 	}
@@ -74,15 +74,43 @@ func NewTraffic(seed uint64, mix Mix, groups ...*Clients) *Traffic {
 
 // Next implements Source.
 func (t *Traffic) Next(check *cluster.Check) bool {
-	group, client := t.groups[t.random.IntN(len(t.groups))], t.first
+	client := t.first
 	switch {
 	case t.hot > 0 && t.random.Float64() < t.hot:
-		group, client = t.groups[0], 0
+		client = 0
 	case t.zipf != nil:
 		client += int(t.zipf.Uint64())
 	default:
 		client += t.random.IntN(t.count)
 	}
-	*check = cluster.Check{Keys: append(check.Keys[:0], group.Key(client))}
+	*check = cluster.Check{Keys: append(check.Keys[:0], t.clients.Key(client))}
 	return true
+}
+
+// Strangers is an endless Source in which no client comes twice.
+type Strangers struct {
+	// Shape's client id is the prefix of them all.
+	Shape cluster.Key
+	next  int
+}
+
+// Next implements Source.
+func (s *Strangers) Next(check *cluster.Check) bool {
+	key := s.Shape
+	key.ClientID += strconv.Itoa(s.next)
+	s.next++
+	*check = cluster.Check{Keys: append(check.Keys[:0], key)}
+	return true
+}
+
+// Blend is a Source that draws from its sources in turn.
+type Blend struct {
+	Sources []Source
+	turn    int
+}
+
+// Next implements Source.
+func (b *Blend) Next(check *cluster.Check) bool {
+	b.turn = (b.turn + 1) % len(b.Sources)
+	return b.Sources[b.turn].Next(check)
 }

@@ -8,9 +8,8 @@ import (
 // maxParcels bounds what is under way on one line. A full line holds its sender up.
 const maxParcels = 1024
 
-// delayLine hands parcels over in order, each a fixed time after it was put in.
+// delayLine hands parcels over in order, none before its time.
 type delayLine struct {
-	delay   time.Duration
 	parcels chan parcel
 }
 
@@ -20,12 +19,12 @@ type parcel struct {
 	dueAt time.Time
 }
 
-func newDelayLine(delay time.Duration) delayLine {
-	return delayLine{delay, make(chan parcel, maxParcels)}
+func newDelayLine() delayLine {
+	return delayLine{make(chan parcel, maxParcels)}
 }
 
-func (l delayLine) put(from int, data []byte) {
-	l.parcels <- parcel{from, bytes.Clone(data), time.Now().Add(l.delay)}
+func (l delayLine) put(from int, data []byte, delay time.Duration) {
+	l.parcels <- parcel{from, bytes.Clone(data), time.Now().Add(delay)}
 }
 
 // due yields each parcel when its time has come, until parcels is closed.

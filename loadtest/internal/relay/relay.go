@@ -15,14 +15,18 @@ import (
 )
 
 // Node is one end of the links.
-type Node struct{ Bind, Front netip.Addr }
+type Node struct {
+	Bind, Front netip.Addr
+	// Site, unless empty, groups nodes that have no delay between them.
+	Site string
+}
 
 // Config describes the relays.
 type Config struct {
 	Nodes    []Node
 	TCPPorts []uint16
 	UDPPort  uint16
-	// Delay is added to all traffic, each way.
+	// Delay is added to traffic, each way.
 	Delay time.Duration
 }
 
@@ -119,6 +123,13 @@ func (n *Network) sender(addr netip.AddrPort) (int, bool) {
 	return node, known
 }
 
+func (n *Network) delay(a, b int) time.Duration {
+	if site := n.config.Nodes[a].Site; site != "" && site == n.config.Nodes[b].Site {
+		return 0
+	}
+	return n.config.Delay
+}
+
 // cut returns nil if a reaches b, and else a channel that is closed when it does again.
 func (n *Network) cut(a, b int) <-chan struct{} {
 	n.mu.Lock()
@@ -133,7 +144,7 @@ func (n *Network) cut(a, b int) <-chan struct{} {
 // sender's front, so that replies are relayed too.
 func (n *Network) relayPackets(to int) {
 	target := netip.AddrPortFrom(n.config.Nodes[to].Bind, n.config.UDPPort)
-	line := newDelayLine(n.config.Delay)
+	line := newDelayLine()
 	defer close(line.parcels)
 	n.running.Go(func() {
 		for p := range line.due {
@@ -149,7 +160,7 @@ func (n *Network) relayPackets(to int) {
 			return
 		}
 		if from, known := n.sender(addr); known {
-			line.put(from, buf[:size])
+			line.put(from, buf[:size], n.delay(from, to))
 		}
 	}
 }

@@ -25,7 +25,7 @@ func echoes(t *testing.T, delay time.Duration) (*Network, []Node) {
 	x, y := byte(32+rand.IntN(32)), byte(rand.IntN(256))
 	var nodes []Node
 	for i := range byte(3) {
-		nodes = append(nodes, Node{netip.AddrFrom4([4]byte{127, x, y, 1 + i}), netip.AddrFrom4([4]byte{127, x, y, 101 + i})})
+		nodes = append(nodes, Node{Bind: netip.AddrFrom4([4]byte{127, x, y, 1 + i}), Front: netip.AddrFrom4([4]byte{127, x, y, 101 + i})})
 	}
 	for _, node := range nodes[1:] {
 		addr := netip.AddrPortFrom(node.Bind, port)
@@ -104,6 +104,12 @@ func TestDelayIsAddedEachWay(t *testing.T) {
 		require.NoError(t, err)
 		assert.GreaterOrEqual(t, time.Since(start), 2*delay)
 	}
+}
+
+func TestNoDelayWithinASite(t *testing.T) {
+	n := Network{config: Config{Delay: time.Second, Nodes: []Node{{Site: "eu"}, {Site: "eu"}, {Site: "us"}}}}
+	assert.Zero(t, n.delay(0, 1))
+	assert.Equal(t, time.Second, n.delay(1, 2))
 }
 
 func TestStrangerIsRefusedAndCounted(t *testing.T) {

@@ -40,7 +40,7 @@ func (n *Network) relayStream(caller *net.TCPConn, to int, port uint16) {
 // pipe carries one direction of a connection. Across a partition its bytes and
 // its end are held back, as TCP would send them again once it heals.
 func (n *Network) pipe(in, out *net.TCPConn, from, to int, hangUp func()) {
-	line := newDelayLine(n.config.Delay)
+	line := newDelayLine()
 	n.running.Go(func() {
 		defer close(line.parcels)
 		buf := make([]byte, 32<<10)
@@ -49,7 +49,7 @@ func (n *Network) pipe(in, out *net.TCPConn, from, to int, hangUp func()) {
 			if err != nil {
 				return
 			}
-			line.put(from, buf[:size])
+			line.put(from, buf[:size], n.delay(from, to))
 		}
 	})
 	for p := range line.due {

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/loadtest"
+)
+
+func init() { register(newLoadtestCommand) }
+
+// Defaults that depend on the kind of run.
+const (
+	faultRate      = 5000
+	faultDuration  = 4 * time.Second
+	soakDuration   = time.Minute
+	searchDuration = 3 * time.Second
+)
+
+type loadtestOptions struct {
+	config        loadtest.Config
+	trace, report string
+	tls           tlsFlags
+	asJSON        bool
+}
+
+func newLoadtestCommand() *cobra.Command {
+	var o loadtestOptions
+	cmd := &cobra.Command{
+		Use:   "loadtest (--spawn N | --targets A,...)",
+		Short: "Put nodes under load and through faults, and count over-admissions",
+		Long: `Put nodes under load and through faults, and count what they admit beyond the limits.
+
+At a fixed rate, latency runs from when a check was due, so a stall cannot hide.
+The exit status is 1 if a promise was broken: too much admitted, or calls that failed.`,
+		Example: `  # Three local nodes, at a fixed rate, with one client sending a fifth of it
+  weir loadtest --spawn 3 --rate 50000 --traffic hot
+
+  # Running nodes, as fast as they answer
+  weir loadtest --targets 10.0.0.1,10.0.0.2 --api rls
+
+  # kill -9 under load
+  weir loadtest --spawn 3 --fault kill --report kill.html
+
+  # The highest rate that holds a p99 of 2 ms
+  weir loadtest --spawn 1 --find-rate 2ms`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags, c := cmd.Flags(), &o.config
+	flags.SortFlags = false
+	flags.StringSliceVar(&c.Targets, "targets", nil, "running nodes, as `HOST[:PORT],...`")
+	flags.IntVar(&c.Spawn, "spawn", 0, "start `N` nodes as local processes, in each region")
+	flags.StringVar(&c.PolicyFile, "policies", "", "policy `FILE` for spawned nodes, or the one that the targets have")
+	flags.StringVar(&c.API, "api", "stream", "`API`: stream, unary, batch, rls or http")
+	flags.Float64Var(&c.Rate, "rate", 0, "`R` checks a second; 0 is as fast as it goes (default: 0, and 5000 with faults)")
+	flags.DurationVar(&c.Duration, "duration", 0, "how long to send (default: 10s; 4s for each fault, 1m in a soak; 3s for each rate of a search; all of a trace)")
+	flags.DurationVar(&c.Warmup, "warmup", 0, "how long to send before measuring")
+	flags.IntVar(&c.Clients, "clients", 10_000, "`N` made-up clients")
+	flags.StringVar(&c.Traffic, "traffic", "uniform", "`MIX` of clients: uniform, zipf, or hot for one client with --hot-share")
+	flags.Float64Var(&c.HotShare, "hot-share", 0.2, "the hot client's `SHARE` of all checks")
+	flags.Uint64Var(&c.Seed, "seed", 1, "`SEED` of the order in which clients send")
+	flags.StringVar(&o.trace, "trace", "", "send the checks of a `TRACE` once, in place of generated ones")
+	flags.IntVar(&c.Callers, "callers", 0, "at most `N` calls outstanding (default: suits the API)")
+	flags.IntVar(&c.Batch, "batch", 0, "`N` checks in a call (default: 100 for --api batch, else 1)")
+	flags.StringVar(&c.Domain, "domain", "", "with --api rls, call this `DOMAIN` of any RLS server, with the descriptor key client_id")
+	flags.DurationVar(&c.FindRate, "find-rate", 0, "find the highest rate that holds this `P99`")
+	flags.StringSliceVar(&c.Faults, "fault", nil, "`FAULT,...` under load: "+strings.Join(loadtest.FaultNames(), ", "))
+	flags.DurationVar(&c.FaultFor, "fault-for", 8*time.Second, "how long a node stays frozen or cut off")
+	flags.DurationVar(&c.Soak, "soak", 0, "go through faults for this long, on ever new clients, and sample the nodes")
+	flags.IntVar(&c.Regions, "regions", 0, "spawn `N` regions")
+	flags.DurationVar(&c.LinkDelay, "link-delay", 0, "delay each way between regions or, without them, between nodes")
+	flags.IntVar(&c.Preload, "preload", 0, "create `N` idle counters first")
+	flags.StringArrayVar(&c.ServeArgs, "serve-arg", nil, "an `ARG` for each spawned node, such as --serve-arg=--no-data; repeatable")
+	flags.StringVar(&o.report, "report", "", "write a self-contained HTML page with plots to `FILE`")
+	o.tls.add(flags)
+	jsonFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func (o *loadtestOptions) run(cmd *cobra.Command) error {
+	if err := o.complete(cmd); err != nil {
+		return err
+	}
+	if o.trace != "" {
+		trace, err := openTrace(cmd, o.trace)
+		if err != nil {
+			return err
+		}
+		defer trace.Close() //nolint:errcheck // It has only been read.
+		o.config.Trace = trace
+	}
+	harness, err := loadtest.New(o.config)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := interruptible(cmd.Context())
+	defer cancel()
+	stop := showProgress(cmd.ErrOrStderr(), harness.Progress)
+	result, err := harness.Run(ctx)
+	stop()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return failed(errors.New("interrupted"))
+	case errors.Is(err, loadtest.ErrUnreachable):
+		return unreachable(err)
+	case err != nil:
+		return err
+	}
+	return o.present(cmd, result)
+}
+
+// complete fills in what depends on other flags, or on the machine.
+func (o *loadtestOptions) complete(cmd *cobra.Command) (err error) {
+	c, given := &o.config, cmd.Flags().Changed
+	faulty := len(c.Faults) > 0 || c.Soak > 0
+	if faulty && !given("rate") {
+		c.Rate = faultRate
+	}
+	if given("hot-share") && !given("traffic") {
+		c.Traffic = "hot"
+	}
+	switch {
+	case given("duration"), o.trace != "":
+	case c.Soak > 0:
+		c.Duration = min(soakDuration, c.Soak)
+	case faulty:
+		c.Duration = faultDuration
+	case c.FindRate > 0:
+		c.Duration = searchDuration
+	default:
+		c.Duration = 10 * time.Second
+	}
+	if c.TLS, err = o.tls.config(strings.Join(c.Targets, ",")); err != nil {
+		return err
+	}
+	port := grpcPort
+	if strings.EqualFold(c.API, "http") {
+		port = "8080"
+	}
+	for i, target := range c.Targets {
+		if c.Targets[i], err = completeAddr(target, port); err != nil || strings.TrimSpace(target) == "" {
+			return fmt.Errorf("--targets: %q is neither HOST nor HOST:PORT", target)
+		}
+	}
+	if c.Spawn > 0 {
+		c.Binary, err = os.Executable()
+	}
+	return err
+}
+
+func (o *loadtestOptions) present(cmd *cobra.Command, result *loadtest.Result) (err error) {
+	if o.asJSON {
+		err = printJSON(cmd.OutOrStdout(), result)
+	} else {
+		err = printLoadResult(cmd.OutOrStdout(), result)
+	}
+	if o.report != "" {
+		err = errors.Join(err, loadtest.WriteReport(o.report, result))
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(result.Broken) > 0 && result.Logs != "":
+		return failed(fmt.Errorf("%s\nthe nodes' logs are in %s", strings.Join(result.Broken, "\n"), result.Logs))
+	case len(result.Broken) > 0:
+		return failed(errors.New(strings.Join(result.Broken, "\n")))
+	case result.Interrupted && len(o.config.Faults) > 0:
+		return failed(errors.New("interrupted before every fault had a verdict"))
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package loadtest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weir-limiter/weir/loadtest/internal/fleet"
+)
+
+// How much of its last admissions a killed node may take with it, by the promises.
+const (
+	replicationLag = 50 * time.Millisecond
+	savingLag      = time.Second
+)
+
+// fault is something that befalls a cluster, and what is promised for it.
+type fault struct {
+	name                 string
+	minNodes, minRegions int
+	// cuts says that it needs relays between the nodes.
+	cuts    bool
+	promise promise
+	// inject returns once the fleet has settled again.
+	inject func(*trial, context.Context) error
+}
+
+var faults = []*fault{
+	{name: "join", promise: steadyPromise, inject: (*trial).join},
+	{name: "leave", minNodes: 2, promise: steadyPromise, inject: (*trial).leave},
+	{name: "rolling", minNodes: 2, promise: steadyPromise, inject: (*trial).rolling},
+	{name: "kill", minNodes: 2, inject: (*trial).kill,
+		promise: promise{extra: "what the node admitted in its last 50 ms"}},
+	{name: "freeze", minNodes: 2, inject: (*trial).freeze,
+		promise: promise{extra: "one more quota", longestWait: time.Second}},
+	{name: "partition", minNodes: 2, cuts: true, inject: (*trial).partition,
+		promise: promise{extra: "one more quota", longestWait: time.Second, onFailure: true}},
+	{name: "restart", inject: (*trial).restart,
+		promise: promise{extra: "nothing", outage: true, onFailure: true}},
+	{name: "crash", inject: (*trial).crash,
+		promise: promise{extra: "what the nodes admitted in their last second", outage: true, onFailure: true}},
+	{name: "region-loss", minRegions: 2, inject: (*trial).regionLoss,
+		promise: promise{extra: "what the region admitted within the lag"}},
+	{name: "link-cut", minRegions: 2, cuts: true, inject: (*trial).linkCut,
+		promise: promise{extra: "one more quota"}},
+}
+
+// FaultNames lists what Config.Faults may hold.
+func FaultNames() (names []string) {
+	for _, f := range faults {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// soakFaults leaves the first node running throughout, so that a leak has time to show.
+func soakFaults(c Config) []string {
+	names := []string{"join"}
+	if c.Spawn > 1 {
+		names = append(names, "kill", "freeze", "leave", "partition")
+	}
+	if c.Regions > 1 {
+		names = append(names, "link-cut", "region-loss")
+	}
+	return names
+}
+
+func (t *trial) victim() *fleet.Node { return t.fleet.Members[len(t.fleet.Members)-1] }
+
+func (t *trial) join(ctx context.Context) error {
+	t.note(t.fleet.Spare.Name + " joins")
+	return t.startAndSettle(ctx, t.fleet.Spare)
+}
+
+func (t *trial) leave(ctx context.Context) error {
+	if err := t.retire(ctx, t.victim()); err != nil {
+		return err
+	}
+	return t.settle(ctx)
+}
+
+func (t *trial) rolling(ctx context.Context) error {
+	for _, node := range t.fleet.Members {
+		if err := t.retire(ctx, node); err != nil {
+			return err
+		}
+		t.note(node.Name + " starts")
+		if err := t.startAndSettle(ctx, node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) kill(ctx context.Context) error {
+	t.killNodes(t.victim().Name+" is killed", replicationLag, t.victim())
+	return t.settle(ctx)
+}
+
+func (t *trial) freeze(ctx context.Context) error {
+	// The calls that reach the node in this time are in its queue when it wakes.
+	const noticed = 100 * time.Millisecond
+	node := t.victim()
+	t.doom(node)
+	t.note(node.Name + " freezes")
+	defer t.excuse(replicationLag)()
+	if err := node.Freeze(); err != nil {
+		return err
+	}
+	err := pause(ctx, min(noticed, t.FaultFor))
+	t.unroute(node)
+	err = errors.Join(err, pause(ctx, t.FaultFor-noticed))
+	t.note(node.Name + " wakes")
+	if err = errors.Join(err, node.Thaw()); err == nil {
+		err = t.settle(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return t.route(ctx, node)
+}
+
+func (t *trial) partition(ctx context.Context) error {
+	defer t.excuse(replicationLag)()
+	return t.cutOff(ctx, t.victim().Name, t.victim())
+}
+
+func (t *trial) restart(ctx context.Context) error {
+	nodes := t.fleet.Members
+	t.doom(nodes...)
+	t.note("all stop")
+	if err := t.fleet.Stop(ctx, nodes...); err != nil {
+		return err
+	}
+	return t.revive(ctx)
+}
+
+func (t *trial) crash(ctx context.Context) error {
+	nodes := t.fleet.Members
+	t.doom(nodes...)
+	t.note("all are killed")
+	end := t.excuse(savingLag)
+	t.fleet.Kill(nodes...)
+	end()
+	return t.revive(ctx)
+}
+
+// revive starts all members. Until they are ready, the load goes on down the doomed lanes.
+func (t *trial) revive(ctx context.Context) error {
+	t.note("all start")
+	return t.startAndSettle(ctx, t.fleet.Members...)
+}
+
+func (t *trial) regionLoss(ctx context.Context) error {
+	region := t.victim().Region
+	t.killNodes("region "+region+" is killed", t.regionLag(), t.fleet.InRegion(region)...)
+	return t.settle(ctx)
+}
+
+func (t *trial) linkCut(ctx context.Context) error {
+	region := t.victim().Region
+	defer t.excuse(t.regionLag())()
+	return t.cutOff(ctx, "region "+region, t.fleet.InRegion(region)...)
+}

@@ -1,0 +1,245 @@
+package loadtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-limiter/weir/loadtest/internal/audit"
+	"github.com/weir-limiter/weir/loadtest/internal/driver"
+	"github.com/weir-limiter/weir/loadtest/internal/fleet"
+	"github.com/weir-limiter/weir/loadtest/internal/load"
+	"github.com/weir-limiter/weir/policy"
+)
+
+// ErrUnreachable means that a node did not answer before the load began.
+var ErrUnreachable = errors.New("no answer")
+
+// Harness makes one run.
+type Harness struct {
+	settings
+	// policies is nil if what the nodes enforce is not known.
+	policies *policy.Set
+	// prefix starts every made-up client id, so that each run meets full quotas.
+	prefix string
+	dir    string
+	fleet  *fleet.Fleet // nil with targets
+
+	total  *load.Recorder
+	result Result
+	stage  atomic.Pointer[stage]
+}
+
+// New checks a configuration, and reads its policy file.
+func New(config Config) (*Harness, error) {
+	s, err := config.settings()
+	if err != nil {
+		return nil, err
+	}
+	h := &Harness{settings: s, prefix: fmt.Sprintf("loadtest-%06x-", rand.Uint32()>>8)}
+	switch {
+	case s.PolicyFile != "":
+		h.policies, err = policy.Load(s.PolicyFile)
+	case len(s.faults) > 0:
+		h.policies, err = policy.Parse("the policies for faults", h.faultPolicies())
+	case s.Spawn > 0 && s.Other == nil:
+		h.policies = policy.Builtin()
+	}
+	if s.Domain != "" || s.overridesPolicies() {
+		h.policies = nil
+	}
+	h.enter("starting", nil)
+	return h, err
+}
+
+// Run sends the load, and ends every process that it started. A broken promise
+// is no error: the result lists it. When ctx ends, the result holds what there
+// was until then.
+func (h *Harness) Run(ctx context.Context) (*Result, error) {
+	h.result = newResult(&h.settings, h.policies != nil)
+	if h.Spawn > 0 {
+		defer h.cleanUp()
+		if err := h.spawn(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := h.load(ctx); err != nil {
+		return nil, err
+	}
+	if h.fleet != nil {
+		h.result.Nodes = h.sampleNodes(ctx)
+		if err := h.fleet.Sound(); err != nil && len(h.result.Broken) == 0 {
+			h.result.Broken = append(h.result.Broken, err.Error())
+		}
+	}
+	h.result.Interrupted = ctx.Err() != nil
+	h.result.summarize(h.total)
+	return &h.result, nil
+}
+
+func (h *Harness) load(ctx context.Context) error {
+	if h.Warmup > 0 {
+		if _, err := h.steadyRound(ctx, "warming up", h.Rate, h.Warmup); err != nil {
+			return err
+		}
+	}
+	h.total = load.NewRecorder(nil)
+	switch {
+	case len(h.faults) > 0:
+		return h.runFaults(ctx)
+	case h.FindRate > 0:
+		return h.findRate(ctx)
+	}
+	r, err := h.steadyRound(ctx, "sending", h.Rate, h.Duration)
+	if err == nil {
+		h.count(r)
+		h.result.Broken = r.broken(steadyPromise)
+	}
+	return err
+}
+
+// count adds a finished round to the result.
+func (h *Harness) count(r *round) {
+	h.total.Merge(r.recorder)
+	h.result.add(r)
+	for _, event := range r.events {
+		h.result.Events = append(h.result.Events, Event{seconds(event.at.Sub(h.total.Started())), event.what})
+	}
+}
+
+func (h *Harness) spawn(ctx context.Context) (err error) {
+	if h.dir, err = os.MkdirTemp("", "weir-loadtest-"); err != nil {
+		return err
+	}
+	product, err := h.product()
+	if err != nil {
+		return err
+	}
+	h.fleet, err = fleet.Launch(ctx, fleet.Config{
+		Product: product, Dir: h.dir, Size: h.Spawn, Regions: h.Regions, LinkDelay: h.LinkDelay,
+		Relays:   h.LinkDelay > 0 || slices.ContainsFunc(h.faults, func(f *fault) bool { return f.cuts }),
+		Patience: 90*time.Second + time.Duration(h.Preload)*20*time.Microsecond,
+	})
+	if err == nil && h.Preload > 0 {
+		err = h.preload(ctx)
+	}
+	if err == nil {
+		err = h.awaitRegions(ctx)
+	}
+	return err
+}
+
+func (h *Harness) product() (fleet.Product, error) {
+	if h.Other != nil {
+		return h.Other.Product, nil
+	}
+	file := h.PolicyFile
+	if h.ownPolicies() {
+		file = filepath.Join(h.dir, "policies.yaml")
+		if err := os.WriteFile(file, h.faultPolicies(), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	if file == "" {
+		return fleet.Weir{Binary: h.Binary, Args: h.ServeArgs}, nil
+	}
+	return fleet.Weir{Binary: h.Binary, Args: append([]string{"--policies", file}, h.ServeArgs...)}, nil
+}
+
+func (h *Harness) preload(ctx context.Context) error {
+	h.enter("preloading", nil)
+	err := h.withBatches(h.fleet.Members[0], func(conn load.Conn) error {
+		return load.NewRecorder(audit.NewDenials(0)).Touch(ctx, conn, load.NewClients("idle", h.Preload, idleShape))
+	})
+	if err != nil {
+		return fmt.Errorf("preloading: %w", err)
+	}
+	_, err = h.fleet.Settle(ctx)
+	return err
+}
+
+// withBatches lends out a connection to a spawned node that takes batches.
+func (h *Harness) withBatches(node *fleet.Node, use func(load.Conn) error) error {
+	api := driver.Batch
+	if h.Other != nil {
+		api = h.Other.API
+	}
+	conn, err := api.Dial(node.GRPC().String(), nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(conn), conn.Close())
+}
+
+// cleanUp ends the nodes and removes their files, but for the logs of a run that broke a promise.
+func (h *Harness) cleanUp() {
+	if h.fleet != nil {
+		_ = h.fleet.Close() // Only the closing of a socket can fail.
+	}
+	doomed := []string{h.dir}
+	if len(h.result.Broken) > 0 {
+		h.result.Logs, doomed = h.dir, []string{h.fleet.Spare.Dir}
+		for _, node := range h.fleet.Members {
+			doomed = append(doomed, node.Dir)
+		}
+	}
+	for _, dir := range doomed {
+		_ = os.RemoveAll(dir) // What stays behind is in the system's temporary directory.
+	}
+}
+
+func (h *Harness) sampleNodes(ctx context.Context) (samples []NodeSample) {
+	ctx, cancel := context.WithTimeout(ctx, load.Timeout)
+	defer cancel()
+	for _, node := range h.fleet.Running() {
+		sample := NodeSample{Name: node.Name, ResidentBytes: node.ResidentBytes(), DiskBytes: node.DiskBytes()}
+		if h.Other == nil {
+			status, _ := fleet.Status(ctx, node) // A node that does not answer shows no counters.
+			sample.Counters, sample.Goroutines = status.Counters, fleet.Goroutines(ctx, node)
+		}
+		samples = append(samples, sample)
+	}
+	return samples
+}
+
+// stage is what a run is doing.
+type stage struct {
+	name     string
+	recorder *load.Recorder // nil without load
+}
+
+func (h *Harness) enter(name string, recorder *load.Recorder) { h.stage.Store(&stage{name, recorder}) }
+
+// Progress describes the run in one line. Any goroutine may call it.
+func (h *Harness) Progress() string {
+	s := h.stage.Load()
+	if s.recorder == nil {
+		return s.name
+	}
+	counts, timeline := s.recorder.Counts(), s.recorder.Timeline()
+	var rate float64
+	if n := len(timeline.Moments); n > 1 {
+		recent := timeline.Moments[max(0, n-6) : n-1]
+		for _, moment := range recent {
+			rate += float64(moment.Answered) / timeline.Step.Seconds() / float64(len(recent))
+		}
+	}
+	return fmt.Sprintf("%s  %.0fs  %.0f/s  p99 %.2f ms  allowed %d  denied %d  errors %d", s.name,
+		time.Since(s.recorder.Started()).Seconds(), rate, milliseconds(s.recorder.Latency(99)), counts.Allowed, counts.Denied, counts.Errors)
+}
+
+// pause waits, or returns ctx's error.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,96 @@
+package loadtest
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/loadtest/internal/driver"
+	"github.com/weir-limiter/weir/loadtest/internal/load"
+)
+
+// limiter gives every check the outcome of a function.
+type limiter func() load.Outcome
+
+func (limiter) Close() error { return nil }
+
+func (l limiter) NewCaller() load.Caller {
+	return func(_ context.Context, _ []cluster.Check, outcomes []load.Outcome) error {
+		outcomes[0] = l()
+		return nil
+	}
+}
+
+func (l limiter) run(t *testing.T, config Config) (*Result, error) {
+	t.Helper()
+	api := driver.API{Name: "fake", Batch: 1, Callers: 2, MaxCallers: 2, Dial: func(string, *tls.Config) (load.Conn, error) { return l, nil }}
+	config.Targets, config.Other, config.Clients = []string{"fake"}, &Other{API: api}, 1
+	harness, err := New(config)
+	require.NoError(t, err)
+	return harness.Run(t.Context())
+}
+
+var allowAll limiter = func() load.Outcome { return load.Outcome{Allowed: true} }
+
+func TestTraceIsHeldAgainstThePolicies(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "p.yaml")
+	require.NoError(t, os.WriteFile(file, []byte("{default: p, policies: [{name: p, algorithm: sliding_log, max_requests: 2, window: 1d}]}"), 0o600))
+	trace := strings.Repeat(`{"at": 1, "client_id": "<script>"}`+"\n", 5) + "junk"
+	result, err := allowAll.run(t, Config{PolicyFile: file, Trace: strings.NewReader(trace)})
+	require.NoError(t, err)
+	assert.Equal(t, []int64{5, 3, 1}, []int64{result.Allowed, result.OverAdmitted, result.SkippedLines})
+	require.Len(t, result.Broken, 1)
+
+	report := filepath.Join(t.TempDir(), "report.html")
+	require.NoError(t, WriteReport(report, result))
+	page, err := os.ReadFile(report)
+	require.NoError(t, err)
+	assert.Contains(t, string(page), "most for &lt;script&gt;")
+	assert.NotRegexp(t, `<script|NaN|Inf|ZgotmplZ|src=|href=`, string(page))
+}
+
+func TestUnreadableTraceIsAnError(t *testing.T) {
+	_, err := allowAll.run(t, Config{Trace: strings.NewReader("junk")})
+	assert.ErrorContains(t, err, "no line could be read; line 1")
+}
+
+func TestFailuresBreakThePromise(t *testing.T) {
+	for want, outcome := range map[string]load.Outcome{
+		"10 checks failed, the first with: down": {Err: errors.New("down")},
+		"10 checks were left to on_failure":      {Allowed: true, Degraded: true, Unavailable: true},
+	} {
+		var probed atomic.Bool
+		result, err := limiter(func() load.Outcome {
+			if !probed.Swap(true) {
+				return load.Outcome{}
+			}
+			return outcome
+		}).run(t, Config{Rate: 1000, Duration: 10 * time.Millisecond})
+		require.NoError(t, err)
+		assert.Equal(t, []string{want}, result.Broken)
+	}
+}
+
+func TestSearchHalvesItsWayToTheRate(t *testing.T) {
+	slow := limiter(func() load.Outcome { time.Sleep(time.Millisecond); return load.Outcome{} })
+	held, err := slow.run(t, Config{FindRate: time.Minute, Duration: 20 * time.Millisecond})
+	require.NoError(t, err)
+	assert.InDelta(t, held.Search.PeakRate*63/64, held.Search.Rate, 2)
+	assert.Empty(t, held.Broken)
+
+	missed, err := slow.run(t, Config{FindRate: time.Microsecond, Duration: 20 * time.Millisecond})
+	require.NoError(t, err)
+	assert.Zero(t, missed.Search.Rate)
+	assert.InDelta(t, missed.Search.PeakRate/64, missed.Search.Steps[0].Rate, 2)
+	assert.Len(t, missed.Broken, 1)
+}

@@ -1,0 +1,22 @@
+package fleet
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// childAttributes keep Ctrl-C from the nodes, and let none outlive the harness.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func processUsage(pid int) (cpu time.Duration, residentBytes int64) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, 0
+	}
+	stat, _ := proc.Stat() // It is zero for a process that has gone.
+	return time.Duration(stat.CPUTime() * float64(time.Second)), int64(stat.ResidentMemory())
+}

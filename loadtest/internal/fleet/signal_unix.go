@@ -1,0 +1,7 @@
+//go:build unix
+
+package fleet
+
+import "syscall"
+
+const terminate, freeze, thaw = syscall.SIGTERM, syscall.SIGSTOP, syscall.SIGCONT

@@ -1,0 +1,125 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Weir is the Product that runs weir serve.
+type Weir struct {
+	Binary string
+	// Args go to every node, after the fleet's own.
+	Args []string
+}
+
+// Command implements Product.
+func (w Weir) Command(node *Node, members []*Node) *exec.Cmd {
+	args := []string{
+		"serve", "--name", node.Name, "--data-dir", node.Dir, "--bind", node.Bind.String(), "--advertise", node.Front.String(),
+		"--grpc", node.GRPC().String(), "--http", node.HTTP().String(), "--admin", node.Admin().String(),
+		"--gossip", node.Gossip().String(), "--peer", node.Peer().String(),
+	}
+	abroad := map[string][]string{}
+	for _, other := range members {
+		if other.Region != node.Region {
+			abroad[other.Region] = append(abroad[other.Region], other.Advertised(other.Peer()))
+		} else if other != node {
+			args = append(args, "--join", other.Advertised(other.Gossip()))
+		}
+	}
+	if node.Region != "" {
+		args = append(args, "--region", node.Region)
+	}
+	for _, region := range slices.Sorted(maps.Keys(abroad)) {
+		args = append(args, "--region-peer", region+"="+strings.Join(abroad[region], ","))
+	}
+	cmd := exec.Command(w.Binary, append(args, w.Args...)...)
+	// Settings that are meant for a real node must not make these join its cluster.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") })
+	return cmd
+}
+
+// Ready implements Product.
+func (Weir) Ready(ctx context.Context, node *Node) error {
+	_, err := get(ctx, node.HTTP(), "/readyz")
+	return err
+}
+
+// Settled implements Product.
+func (Weir) Settled(ctx context.Context, node *Node, size int) error {
+	status, err := Status(ctx, node)
+	if err != nil {
+		return err
+	}
+	alive := 0
+	for _, member := range status.Nodes {
+		if member.State == "alive" {
+			alive++
+		}
+	}
+	switch {
+	case alive != size:
+		return fmt.Errorf("it sees %d nodes alive, and there are %d", alive, size)
+	case !status.Settled:
+		return errors.New("it has not settled")
+	}
+	return nil
+}
+
+// View is the part of GET /cluster that the harness reads.
+type View struct {
+	Settled  bool
+	Counters int64
+	Nodes    []struct{ State string }
+}
+
+// Status asks a weir node for its view of the cluster.
+func Status(ctx context.Context, node *Node) (status View, err error) {
+	body, err := get(ctx, node.Admin(), "/cluster")
+	if err == nil {
+		err = json.Unmarshal(body, &status)
+	}
+	return status, err
+}
+
+var goroutinesMetric = regexp.MustCompile(`(?m)^go_goroutines (\d+)$`)
+
+// Goroutines reads that figure from a node's metrics. It is 0 where unknown.
+func Goroutines(ctx context.Context, node *Node) (count int) {
+	metrics, _ := get(ctx, node.HTTP(), "/metrics")
+	if found := goroutinesMetric.FindSubmatch(metrics); found != nil {
+		count, _ = strconv.Atoi(string(found[1]))
+	}
+	return count
+}
+
+// direct ignores the environment's proxies, and keeps no connection to a node that may be killed.
+var direct = &http.Transport{DisableKeepAlives: true}
+
+func get(ctx context.Context, addr netip.AddrPort, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr.String()+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := direct.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close() //nolint:errcheck // It has only been read.
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s answered %s", path, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}

@@ -1,0 +1,159 @@
+package loadtest
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/weir-limiter/weir/loadtest/internal/audit"
+	"github.com/weir-limiter/weir/loadtest/internal/driver"
+	"github.com/weir-limiter/weir/loadtest/internal/fleet"
+	"github.com/weir-limiter/weir/loadtest/internal/load"
+	"github.com/weir-limiter/weir/loadtest/internal/trace"
+	"github.com/weir-limiter/weir/policy"
+)
+
+// How far a node's clock may be from the harness's: on this host by rounding,
+// and elsewhere by the skew that weir allows.
+const localSlackMs, remoteSlackMs = 2, 250
+
+// round is one stretch of load, with an audit of its own.
+type round struct {
+	*Harness
+	auditor   audit.Auditor
+	ledger    *audit.Ledger // the auditor, if the policies are known
+	recorder  *load.Recorder
+	generator *load.Generator
+	conns     []load.Conn
+	lanes     map[string]*load.Lane // by address
+
+	took, cpu time.Duration
+	findings  audit.Findings
+	events    []event
+}
+
+type event struct {
+	at   time.Time
+	what string
+}
+
+func (h *Harness) newRound(ctx context.Context, source load.Source, rate float64, duration time.Duration) *round {
+	r := &round{Harness: h, lanes: map[string]*load.Lane{}}
+	slackMs := int64(remoteSlackMs)
+	if h.fleet != nil {
+		slackMs = localSlackMs
+	}
+	if h.policies == nil {
+		r.auditor = audit.NewDenials(slackMs)
+	} else {
+		now := time.Now().UnixMilli()
+		r.ledger = audit.NewLedger(func(q policy.Query) policy.Match { return h.policies.Resolve(q, now) }, slackMs, load.LongestCall.Milliseconds())
+		r.auditor = r.ledger
+	}
+	r.recorder = load.NewRecorder(r.auditor)
+	r.generator = load.New(ctx, load.Config{
+		Source: source, Recorder: r.recorder, Rate: rate, Duration: duration,
+		Batch: h.Batch, Callers: h.callersPerNode(rate, len(h.addrs())),
+	})
+	return r
+}
+
+// addrs lists where load can go now.
+func (h *Harness) addrs() []string {
+	if h.fleet == nil {
+		return h.Targets
+	}
+	var addrs []string
+	for _, node := range h.fleet.Running() {
+		addrs = append(addrs, h.addrOf(node))
+	}
+	return addrs
+}
+
+func (h *Harness) addrOf(node *fleet.Node) string {
+	if h.api.HTTP {
+		return node.HTTP().String()
+	}
+	return node.GRPC().String()
+}
+
+// connect returns a lane to a node that has answered.
+func (r *round) connect(ctx context.Context, addr string) (*load.Lane, error) {
+	conn, err := r.api.Dial(addr, r.TLS)
+	if err != nil {
+		return nil, err
+	}
+	r.conns = append(r.conns, conn)
+	ctx, cancel := context.WithTimeout(ctx, load.Timeout)
+	defer cancel()
+	if err := driver.Probe(ctx, conn); err != nil {
+		return nil, fmt.Errorf("%w from %s: %w", ErrUnreachable, addr, err)
+	}
+	r.lanes[addr] = load.NewLane(conn)
+	return r.lanes[addr], nil
+}
+
+// send runs the load on all nodes. If there is a script, that runs beside it and ends it.
+func (r *round) send(ctx context.Context, script func()) error {
+	defer func() {
+		for _, conn := range r.conns {
+			_ = conn.Close() // Every call has ended.
+		}
+	}()
+	var lanes []*load.Lane
+	for _, addr := range r.addrs() {
+		lane, err := r.connect(ctx, addr)
+		if err != nil {
+			return err
+		}
+		lanes = append(lanes, lane)
+	}
+	r.allowLag(math.MaxInt64)
+	cpuBefore := r.serverCPU()
+	var err error
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		r.took, err = r.generator.Run(lanes...)
+	}()
+	if script != nil {
+		script()
+		r.generator.Stop()
+	}
+	<-sent
+	r.cpu = r.serverCPU() - cpuBefore
+	r.allowLag(r.recorder.UnixMs())
+	return err
+}
+
+func (h *Harness) serverCPU() time.Duration {
+	if h.fleet == nil {
+		return 0
+	}
+	return h.fleet.CPU()
+}
+
+// steadyRound sends the trace, or generated checks, with no fault.
+func (h *Harness) steadyRound(ctx context.Context, stage string, rate float64, duration time.Duration) (*round, error) {
+	var source load.Source
+	var recorded traceSource
+	if h.Trace == nil {
+		source = load.NewTraffic(h.Seed, h.mix, load.NewClients(h.prefix, h.Clients, plainShape))
+	} else if recorded.reader, recorded.err = trace.NewReader(h.Trace); recorded.err == nil {
+		source = &recorded
+	} else {
+		return nil, fmt.Errorf("--trace: %w", recorded.err)
+	}
+	r := h.newRound(ctx, source, rate, duration)
+	h.enter(stage, r.recorder)
+	if err := r.send(ctx, nil); err != nil {
+		return nil, err
+	}
+	r.findings = r.auditor.Finish()
+	h.result.SkippedLines = recorded.skipped
+	if recorded.firstSkipped != nil {
+		h.result.FirstSkipped = recorded.firstSkipped.Error()
+	}
+	return r, recorded.failure()
+}
