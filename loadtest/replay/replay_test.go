@@ -120,6 +120,7 @@ func TestBadLines(t *testing.T) {
 		"refused":         {hit + strings.Replace(hit, "GET /", "GET /"+strings.Repeat("x", 5000), 1), "", 1, 1},
 		"among checks":    {check + "junk\n" + check, "1 of its checks", 2, 1},
 		"and nothing but": {strings.Repeat("junk\n", 500), "no line could be read", 0, 500},
+		"ending in CR":    {strings.ReplaceAll(hit+hit, "\n", "\r"), "no line could be read", 0, 1},
 		"none":            {"", "", 0, 0},
 	} {
 		result, err := Run(strings.NewReader(c.trace), Config{Policies: perMinute(t, 1)})

@@ -80,7 +80,7 @@ func TestExactLimiterIsNeverAccused(t *testing.T) {
 				gapMs: 5 << random.IntN(6), delayMs: 1<<random.IntN(10) - 1,
 				maxCost: 1 + random.Int64N(2)*7, skewMs: random.Int64N(11) - 5,
 			}
-			require.Zero(t, tr.run(seed, limit, ledgerFor(5, policy.Limit{Limit: limit})), "%v, seed %d", limit.Algorithm, seed)
+			require.Equal(t, Findings{Counters: 1}, tr.run(seed, limit, ledgerFor(5, policy.Limit{Limit: limit})), "%v, seed %d", limit.Algorithm, seed)
 			require.Zero(t, tr.run(seed, limit, NewDenials(0)).OverAdmitted, "%v, seed %d", limit.Algorithm, seed)
 		}
 	}
@@ -131,7 +131,7 @@ func TestFaultExcusesOnlyWhatItCouldLose(t *testing.T) {
 			ledger.Observe(checkOf(client, cost), at(int64(i)*150), allowed)
 		}
 	}
-	assert.Equal(t, Findings{OverAdmitted: 20, Unexcused: 4, Worst: []Offender{
+	assert.Equal(t, Findings{OverAdmitted: 20, Unexcused: 4, Counters: 4, OverCounters: 4, Worst: []Offender{
 		{"two-quotas", "/", "daily", 12, 10, epochMs + 150},
 		{"idle", "/", "daily", 1, 0, epochMs + 300},
 		{"lost-four", "/", "daily", 4, 3, epochMs + 300},
@@ -175,7 +175,7 @@ func TestLedgerKeepsOnlyRecentAdmissions(t *testing.T) {
 		assert.Len(t, c.ends, 21)
 	}
 	ledger.Observe(checkOf("ann", 1), Span{epochMs, epochMs + 1_000_000}, allowed)
-	assert.Equal(t, Findings{Unaudited: 1}, ledger.Finish())
+	assert.Equal(t, Findings{Unaudited: 1, Counters: 1}, ledger.Finish())
 }
 
 func TestLagExcusesOnlyAnExcessThatSoonFollowsAnAdmission(t *testing.T) {

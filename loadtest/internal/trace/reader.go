@@ -114,7 +114,10 @@ func (r *Reader) Next() (Entry, error) {
 	return r.onClock(r.sorter.pop().entry()), nil
 }
 
-var errLineTooLong = errors.New("longer than 1 MiB")
+var (
+	errLineTooLong = errors.New("longer than 1 MiB")
+	errBareCR      = errors.New("holds a carriage return; lines must end in LF or CRLF")
+)
 
 // readLine returns a line without the space around it. It is valid until the next call.
 func (r *Reader) readLine() ([]byte, error) {
@@ -134,7 +137,11 @@ func (r *Reader) readLine() ([]byte, error) {
 		return nil, errLineTooLong
 	}
 	// Files that were joined have a byte order mark at each seam.
-	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))), nil
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if bytes.IndexByte(text, '\r') >= 0 {
+		return nil, errBareCR
+	}
+	return text, nil
 }
 
 func (r *Reader) onClock(e Entry) Entry {
