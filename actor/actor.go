@@ -1,0 +1,128 @@
+package actor
+
+import (
+	"math"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-limiter/weir/shard"
+)
+
+const (
+	// maxQueued is how many operations may wait for an actor: some tens of
+	// milliseconds of work. Past it new checks are shed.
+	maxQueued = 1 << 16
+	// poolLetters is how many messages all mailboxes hold together. Past it senders wait.
+	poolLetters = 1 << 14
+	// runWeight is how many operations an actor takes in before it sends what they caused.
+	runWeight = 512
+	// closedMark is added to the count of a closed mailbox.
+	closedMark = 1 << 50
+
+	// Expiry looks at every record once in sweepSlices × sweepEvery.
+	sweepEvery  = 50 * time.Millisecond
+	sweepSlices = 200
+)
+
+// letter is a message, a task, or with no weight a mere call to wake up.
+type letter[M any] struct {
+	message M
+	task    func(*shard.Table)
+	weight  int64
+}
+
+type actor[M any] struct {
+	mailbox chan letter[M]
+	// queued is the weight of the letters that were admitted and are not handled yet.
+	queued, shed atomic.Int64
+
+	table   *shard.Table
+	machine Machine[M]
+	// The times are measured from started.
+	started          time.Time
+	alarm            *time.Timer
+	alarmAt, sweepAt time.Duration
+}
+
+func newActor[M any](table *shard.Table, actors int) *actor[M] {
+	return &actor[M]{table: table, mailbox: make(chan letter[M], max(8, poolLetters/actors))}
+}
+
+func (a *actor[M]) post(l letter[M], limit int64) bool {
+	l.weight = max(1, l.weight)
+	if before := a.queued.Add(l.weight) - l.weight; before >= limit {
+		if a.queued.Add(-l.weight) >= closedMark {
+			a.wake() // it may be waiting for this weight to go
+		} else {
+			a.shed.Add(l.weight)
+		}
+		return false
+	}
+	a.mailbox <- l
+	return true
+}
+
+func (a *actor[M]) wake() {
+	select {
+	case a.mailbox <- letter[M]{}:
+	default: // it has letters, so it is awake
+	}
+}
+
+func (a *actor[M]) close() {
+	a.queued.Add(closedMark)
+	a.wake()
+}
+
+func (a *actor[M]) run() {
+	a.started, a.alarm = time.Now(), time.AfterFunc(math.MaxInt64, a.wake)
+	defer a.alarm.Stop()
+	for busy := false; a.queued.Load() != closedMark; busy = a.work() {
+		if busy && len(a.mailbox) == 0 {
+			runtime.Gosched() // background work gives way to the goroutines that bring calls
+			continue
+		}
+		weight := a.open(<-a.mailbox)
+		for weight < runWeight && len(a.mailbox) > 0 {
+			weight += a.open(<-a.mailbox)
+		}
+		a.queued.Add(-weight)
+	}
+	a.machine.Stop()
+}
+
+func (a *actor[M]) open(l letter[M]) (weight int64) {
+	if l.task != nil {
+		l.task(a.table)
+	} else if l.weight > 0 {
+		a.machine.Handle(l.message)
+	}
+	return l.weight
+}
+
+// work reports whether there is more to do at once. If not, it sets the alarm.
+func (a *actor[M]) work() (busy bool) {
+	wait := a.machine.Work()
+	elapsed := time.Since(a.started)
+	wakeAt := elapsed + time.Duration(min(wait, int64(time.Hour/time.Millisecond)))*time.Millisecond
+	if a.table.Stats().Records > 0 {
+		a.sweep(elapsed)
+		wakeAt = min(wakeAt, a.sweepAt)
+	}
+	if wait > 0 && (a.alarmAt <= elapsed || wakeAt < a.alarmAt-time.Millisecond) {
+		a.alarmAt = wakeAt
+		a.alarm.Reset(wakeAt - elapsed)
+	}
+	return wait == 0
+}
+
+func (a *actor[M]) sweep(elapsed time.Duration) {
+	if elapsed < a.sweepAt {
+		return
+	}
+	a.sweepAt = elapsed + sweepEvery
+	if now, trusted := a.machine.Now(); trusted {
+		a.table.Sweep(now, 1+a.table.Steps()/sweepSlices)
+	}
+}

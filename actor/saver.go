@@ -1,0 +1,215 @@
+package actor
+
+import (
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/shard"
+)
+
+const (
+	// saveEvery leaves time to write and sync within the promised second.
+	saveEvery = 500 * time.Millisecond
+	// retryEvery is how often a failing disk is tried again.
+	retryEvery = 5 * time.Second
+	// blockBytes and copySteps bound what an actor does for the saver between two messages.
+	blockBytes = 128 << 10
+	copySteps  = 8192
+
+	// The log is rewritten once it is growthFactor times its live records, and slackBytes more.
+	growthFactor = 2
+	slackBytes   = 4 << 20
+	// usualRecordBytes stands in until a rewrite has measured it.
+	usualRecordBytes = 48
+)
+
+// saver writes changed records behind. It pulls them from the actors and has no
+// queue: with a slow disk they wait in the tables, each once.
+//
+// A block is a sequence of: shard (4 bytes), length (4 bytes), records.
+type saver struct {
+	log    *DiskLog
+	logger *slog.Logger
+	tables []*shard.Table
+	// do runs a function on the goroutine that owns a table.
+	do func(table int, f func(*shard.Table)) bool
+
+	block            []byte
+	savedAt, retryAt time.Time
+	// records is the size of the tables at the last save, and recordBytes their mean size on disk.
+	records, recordBytes int64
+
+	errors atomic.Int64
+	// failing says that changes were lost, so that only a rewrite makes the log good again.
+	failing atomic.Bool
+
+	stopping chan struct{}
+	stopped  sync.WaitGroup
+}
+
+func openSaver(disk *Disk, tables []*shard.Table, logger *slog.Logger) (*saver, error) {
+	log, err := disk.Log("counters")
+	if err != nil {
+		return nil, err
+	}
+	s := &saver{log: log, logger: logger, tables: tables, recordBytes: usualRecordBytes, stopping: make(chan struct{})}
+	return s, log.Load(s.restore)
+}
+
+func (s *saver) restore(block []byte) error {
+	r, now := wire.NewReader(block), time.Now().UnixMilli()
+	for r.Len() > 0 {
+		id := r.Uint32()
+		r.Require(id < shard.Count)
+		records := r.Take(int(r.Uint32()))
+		if r.Err() != nil {
+			break
+		}
+		if _, err := s.tables[int(id)%len(s.tables)].Absorb(shard.ID(id), records, shard.Restore, 0, now); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
+
+func (s *saver) start(do func(int, func(*shard.Table)) bool) {
+	s.do = do
+	s.stopped.Go(func() {
+		ticker := time.NewTicker(saveEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-s.stopping:
+				return
+			case <-ticker.C:
+				s.tend()
+			}
+		}
+	})
+}
+
+func (s *saver) stop() {
+	close(s.stopping)
+	s.stopped.Wait()
+}
+
+// finish saves the rest, once the actors have ended.
+func (s *saver) finish() error {
+	s.do = func(table int, f func(*shard.Table)) bool {
+		f(s.tables[table])
+		return true
+	}
+	s.stopping = nil
+	err := s.saveChanges()
+	if err != nil || s.failing.Load() {
+		err = s.rewrite()
+	}
+	if err != nil {
+		return fmt.Errorf("the counters could not be saved: %w", err)
+	}
+	return nil
+}
+
+func (s *saver) tend() {
+	err := s.saveChanges()
+	if failing := s.failing.Load(); err == nil && (failing && time.Now().After(s.retryAt) || !failing && s.overgrown()) {
+		err = s.rewrite()
+	}
+	if err == nil {
+		return
+	}
+	s.errors.Add(1)
+	if s.retryAt = time.Now().Add(retryEvery); !s.failing.Swap(true) {
+		s.logger.Error("counters cannot be saved; decisions go on, but a restart of all nodes would lose recent use", "error", err)
+	}
+}
+
+func (s *saver) overgrown() bool {
+	return s.log.Size() > growthFactor*s.records*s.recordBytes+slackBytes
+}
+
+// saveChanges writes what has changed until now, and not what changes meanwhile.
+func (s *saver) saveChanges() (err error) {
+	s.savedAt, s.records = time.Now(), 0
+	wrote := false
+	for table := range s.tables {
+		for left := -1; left != 0; {
+			s.do(table, func(t *shard.Table) {
+				if left < 0 {
+					left, s.records = t.Backlog(shard.Disk), s.records+t.Stats().Records
+				}
+				before := t.Backlog(shard.Disk)
+				t.Drain(shard.Disk, s.add)
+				left = max(0, left-(before-t.Backlog(shard.Disk)))
+			})
+			wrote = wrote || len(s.block) > 0
+			if err = s.write(); err != nil {
+				return err
+			}
+		}
+	}
+	if wrote {
+		return s.log.Sync()
+	}
+	return nil
+}
+
+// add puts a record in the block, and reports whether there is room for more.
+func (s *saver) add(change shard.Change) bool {
+	s.block = binary.LittleEndian.AppendUint64(s.block, uint64(change.Shard))
+	start := len(s.block)
+	s.block = change.Append(s.block)
+	binary.LittleEndian.PutUint32(s.block[start-4:], uint32(len(s.block)-start))
+	return len(s.block) < blockBytes
+}
+
+func (s *saver) write() error {
+	block := s.block
+	if s.block = s.block[:0]; len(block) == 0 {
+		return nil
+	}
+	return s.log.Append(block)
+}
+
+// rewrite replaces the log with the live records. Changes go on being saved meanwhile.
+func (s *saver) rewrite() error {
+	mark, err := s.log.Rotate()
+	if err != nil {
+		return err
+	}
+	var records, bytes int64
+	add := func(change shard.Change) bool {
+		records++
+		return s.add(change)
+	}
+	for table := range s.tables {
+		var cursor shard.Cursor
+		for ended := false; !ended; {
+			select {
+			case <-s.stopping:
+				return nil // the log still has its old part, so it is whole
+			default:
+			}
+			s.do(table, func(t *shard.Table) { ended = t.CopyAll(&cursor, copySteps, add) })
+			bytes += int64(len(s.block))
+			if err = s.write(); err == nil && time.Since(s.savedAt) >= saveEvery {
+				err = s.saveChanges()
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	if err = s.log.DropBefore(mark); err != nil {
+		return err
+	}
+	if s.recordBytes = max(usualRecordBytes, bytes/max(1, records)); s.failing.Swap(false) {
+		s.logger.Info("counters are being saved again")
+	}
+	return nil
+}

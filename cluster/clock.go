@@ -1,0 +1,31 @@
+package cluster
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+)
+
+// clock reads the machine's clocks, and the cluster's time as the coordinator keeps it.
+type clock struct {
+	// zero is on a whole millisecond of the wall clock, so that both clocks tick together.
+	zero  time.Time
+	pulse atomic.Pointer[protocol.Pulse]
+}
+
+func (c *clock) start() {
+	now := time.Now()
+	c.zero = now.Add(-time.Duration(now.Nanosecond()) % time.Millisecond)
+	c.pulse.Store(&protocol.Pulse{Offset: now.UnixMilli(), Booting: true})
+}
+
+func (c *clock) mono() int64 { return time.Since(c.zero).Milliseconds() }
+
+func (c *clock) read() protocol.Now {
+	now := time.Now()
+	return protocol.Now{Mono: now.Sub(c.zero).Milliseconds(), Wall: now.UnixMilli()}
+}
+
+// now is the cluster's time in Unix milliseconds.
+func (n *Node) now() int64 { return n.clock.mono() + n.clock.pulse.Load().Offset }

@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"runtime"
+
+	"github.com/weir-limiter/weir/policy"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// Config describes a node. The zero Config is a limiter on its own, in memory,
+// with the built-in policies.
+type Config struct {
+	// Name is the node's place on the ring, and must be unique. By default one is
+	// made up, and kept in DataDir.
+	Name string
+	// Policies are policy.Builtin() if nil.
+	Policies *policy.Set
+	// Logger may be nil, for slog.Default().
+	Logger *slog.Logger
+	// Actors is the number of goroutines that own the shards, GOMAXPROCS by
+	// default. More than there are cores only costs time.
+	Actors int
+	// MaxMemory caps the counters, in bytes. Zero means no cap.
+	MaxMemory int64
+
+	// DataDir is where counters and policies are saved. If empty, nothing is.
+	DataDir string
+	// DataKey, of 32 bytes or more, encrypts DataDir.
+	DataKey []byte
+
+	// Network makes the node part of a cluster; the fields below need it. The node closes it.
+	Network Network
+	// Gossip is where membership is gossiped, on TCP and UDP. Port 0 picks one.
+	Gossip netip.AddrPort
+	// Advertise is where other nodes reach this one. By default it is the IP of
+	// Gossip or, for a wildcard, the host's private address.
+	Advertise netip.Addr
+	// Join has the gossip addresses of other nodes: IPs or DNS names, port optional.
+	Join []string
+	// ClusterKeys encrypt gossip: the first for sending, all for receiving. Give the Network the same.
+	ClusterKeys [][]byte
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Actors = cmp.Or(c.Actors, runtime.GOMAXPROCS(0))
+	if c.Policies == nil {
+		c.Policies = policy.Builtin()
+	}
+	if !c.Gossip.Addr().IsValid() {
+		c.Gossip = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.Gossip.Port())
+	}
+	switch {
+	case c.Actors < 1 || c.Actors > shard.Count:
+		return c, fmt.Errorf("the number of actors must be between 1 and %d", shard.Count)
+	case c.MaxMemory < 0:
+		return c, errors.New("the memory cap must not be negative")
+	case c.Network == nil && len(c.Join) > 0:
+		return c, errors.New("joining a cluster needs a Network")
+	}
+	return c, nil
+}

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// claimPause is the wait between two looks at a request id that another caller is deciding.
+const claimPause = 2 * time.Millisecond
+
+// Check decides a check. A denial is an answer, and so is a shard that is out of
+// reach. The error is an *InputError, ErrClosed, or that of the context, in
+// which case the check may still be charged.
+func (n *Node) Check(ctx context.Context, check Check) (Answer, error) {
+	checks, answers := [1]Check{check}, [1]Answer{}
+	if err := n.CheckBatch(ctx, checks[:], answers[:]); err != nil {
+		return Answer{}, err
+	}
+	if answers[0].Err != nil {
+		return Answer{}, answers[0].Err
+	}
+	return answers[0], nil
+}
+
+// CheckBatch decides independent checks, at far less cost than one by one, and
+// writes each one's answer to the same place in answers. It reuses the memory of
+// their Limits. A malformed check gets Answer.Err and harms no other.
+func (n *Node) CheckBatch(ctx context.Context, checks []Check, answers []Answer) error {
+	switch {
+	case len(answers) < len(checks):
+		return errors.New("there must be an answer for each check")
+	case n.life.Err() != nil:
+		return ErrClosed
+	}
+	w := n.workspaces.Get().(*workspace)
+	for len(checks) > 0 {
+		size := min(len(checks), keptPlans)
+		if err := w.decide(ctx, checks[:size], answers[:size]); err != nil {
+			return err
+		}
+		checks, answers = checks[size:], answers[size:]
+	}
+	n.workspaces.Put(w)
+	return nil
+}
+
+func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	n := w.node
+	started, pulse, policies := time.Since(n.clock.zero), n.clock.pulse.Load(), n.policies.Load()
+	now := started.Milliseconds() + pulse.Offset
+	w.plans = slices.Grow(w.plans[:0], len(checks))[:len(checks)]
+	for i := range checks {
+		if answers[i].Err = checks[i].validate(); answers[i].Err == nil {
+			w.plans[i].begin(&checks[i], policies, now)
+		} else {
+			answers[i] = Answer{Err: answers[i].Err, Limits: answers[i].Limits[:0]}
+		}
+	}
+	if err := w.runRounds(ctx, answers); err != nil {
+		return err
+	}
+	for i := range checks {
+		if answers[i].Err == nil {
+			w.plans[i].answer(&answers[i], pulse.Drift)
+		}
+	}
+	n.tally.count(answers, time.Since(n.clock.zero)-started)
+	return nil
+}
+
+// runRounds takes all valid checks through their rounds together.
+func (w *workspace) runRounds(ctx context.Context, answers []Answer) error {
+	for {
+		unfinished, waiting := 0, 0
+		w.ops = w.ops[:0]
+		for i := range w.plans {
+			txn := &w.plans[i].txn
+			if answers[i].Err != nil || txn.Finished() {
+				continue
+			}
+			if w.ops = txn.Next(w.ops); !txn.Finished() {
+				unfinished++
+			}
+			if txn.Waiting() {
+				waiting++
+			}
+		}
+		if unfinished == 0 {
+			return nil
+		}
+		if waiting == unfinished {
+			time.Sleep(claimPause)
+		}
+		if err := w.run(ctx, w.ops); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package protocol
+
+import (
+	"slices"
+
+	"github.com/weir-limiter/weir/shard"
+)
+
+// Times in milliseconds.
+const (
+	// TickEvery is the longest that may pass between two calls of Coordinator.Step.
+	TickEvery = 50
+	beatEvery = 200
+	// silenceLimit is three missed heartbeats, and half an interval for the last to arrive.
+	silenceLimit = 700
+	// leaseLife is the longest pause after which a node may go on deciding.
+	// After a longer one the others may have given up on it.
+	leaseLife = 600
+	// pauseGrace is how long a node that was paused takes nobody for lost:
+	// the silence was its own.
+	pauseGrace = 1500
+	// BootTimeout is how long a starting node waits for those that it was told of or remembers.
+	BootTimeout = 5000
+)
+
+// Now is a reading of the node's monotonic and wall clocks, in milliseconds.
+type Now struct{ Mono, Wall int64 }
+
+// Effects are what a coordinator asks of its surroundings. None may call it back.
+type Effects interface {
+	// Pulse replaces the pulse that the workers read.
+	Pulse(*Pulse)
+	// Order goes to every worker.
+	Order(Order)
+	// Dial leads to a call of Linked, or of DialFailed.
+	Dial(Identity)
+	// BuildRing leads to a call of RingBuilt.
+	BuildRing(names []string)
+	// Remember stores the members for the next start.
+	Remember([]Identity)
+}
+
+// CoordinatorConfig sets up a Coordinator.
+type CoordinatorConfig struct {
+	Self Identity
+	// Remembered is what Effects.Remember was last given.
+	Remembered []Identity
+	// Latest is the greatest time in the saved counters. The clock starts no earlier.
+	Latest  int64
+	Effects Effects
+}
+
+// Coordinator is a node's part in the protocol as a whole. One goroutine may
+// use it: call Step after any number of inputs, and every TickEvery at least.
+type Coordinator struct {
+	self    Identity
+	effects Effects
+	now     Now
+	clock   clock
+	pulse   Pulse
+	// trustSilenceAt ends the grace after a pause.
+	trustSilenceAt int64
+	beatAt         int64
+	frame          []byte
+
+	// contacts are sorted by boot.
+	contacts    []*contact
+	byLink      map[Link]*contact
+	linkChanges uint64
+	departures  []Boot
+	// expectsOthers says that the node has seeds beside itself.
+	expectsOthers bool
+	remembered    []Identity
+	rememberedIn  *View
+
+	view          *View
+	ring, earlier *shard.Ring
+	building      bool
+	hash, version uint64
+
+	reports []Report
+	// workers is what all reports have in common.
+	workers Report
+	poll    uint64
+	polling bool
+	round   round
+
+	bootDeadline                     int64
+	booting, ready                   bool
+	leaving, left, closing, departed bool
+}
+
+// NewCoordinator returns the coordinator of a node that has just started.
+func NewCoordinator(config CoordinatorConfig, now Now) *Coordinator {
+	return &Coordinator{
+		self: config.Self, effects: config.Effects, remembered: config.Remembered,
+		clock:  clock{offset: max(now.Wall, config.Latest) - now.Mono, floor: config.Latest, slewedAt: now.Mono},
+		pulse:  Pulse{Term: 1, Until: now.Mono + leaseLife},
+		byLink: map[Link]*contact{}, view: &View{}, reports: make([]Report, config.Self.Workers),
+		expectsOthers: true, booting: true, bootDeadline: now.Mono + BootTimeout,
+	}
+}
+
+// Reported takes in a worker's report.
+func (c *Coordinator) Reported(worker int, report Report) { c.reports[worker] = report }
+
+// RingBuilt takes in the ring that was asked for.
+func (c *Coordinator) RingBuilt(ring *shard.Ring) { c.ring, c.building = ring, false }
+
+// Leave starts to hand over the node's shards. It goes on serving.
+func (c *Coordinator) Leave() { c.leaving = true }
+
+// Closing says that the node takes no more checks.
+func (c *Coordinator) Closing() { c.closing = true }
+
+// Step acts on the inputs so far, and on the time.
+func (c *Coordinator) Step(now Now) {
+	c.now = now
+	c.noticePause()
+	c.tendContacts()
+	c.tendClock()
+	c.tendBoot()
+	c.pulse.Until, c.pulse.Booting = now.Mono+leaseLife, c.booting
+	c.pulse.Offset, c.pulse.Drift = c.clock.offset, c.clock.drift(now)
+	c.effects.Pulse(new(c.pulse))
+
+	c.tendMembership()
+	c.sumReports()
+	order := Order{Take: c.tendRound(), View: c.nextView()}
+	if c.polling {
+		c.poll++
+	}
+	if order.Poll = c.poll; order.View != c.view || order.Take || c.polling {
+		c.view, c.polling = order.View, false
+		c.effects.Order(order)
+	}
+	c.departed = c.departed || c.closing && c.left && c.workers.Drained && len(c.ring.Members()) > 0
+	c.sendStatuses()
+	c.remember()
+}
+
+// noticePause starts a new term if the lease ran out. The links go with the
+// old one, and with them whatever was queued for a node that no longer decides.
+func (c *Coordinator) noticePause() {
+	lapsed := func(r Report) bool { return r.Lapsed && r.Term == c.pulse.Term }
+	if c.now.Mono <= c.pulse.Until && !slices.ContainsFunc(c.reports, lapsed) {
+		return
+	}
+	c.pulse.Term++
+	c.round, c.trustSilenceAt = round{asked: c.round.asked}, c.now.Mono+pauseGrace
+	c.bootDeadline = max(c.bootDeadline, c.trustSilenceAt)
+	for _, m := range c.contacts {
+		c.unlink(m)
+	}
+}
+
+func (c *Coordinator) sumReports() {
+	sum := Report{Drained: true, CaughtUp: true, Poll: c.poll}
+	for _, r := range c.reports {
+		fresh := r.Term == c.pulse.Term && r.Version == c.version
+		sum.Drained, sum.CaughtUp = sum.Drained && fresh && r.Drained, sum.CaughtUp && fresh && r.CaughtUp
+		sum.Wanting, sum.Poll = sum.Wanting || r.Wanting, min(sum.Poll, r.Poll)
+	}
+	c.workers = sum
+}
+
+// State is how far a node has come.
+type State struct {
+	View *View
+	// Booting says that the node still waits for others, and holds nothing.
+	Booting bool
+	// Ready says that the node has its shards, or has had them.
+	Ready   bool
+	Leaving bool
+	// Left says that the node has nothing more to hand over.
+	Left bool
+	// MayClose says that no other node still needs this one.
+	MayClose bool
+}
+
+// State returns the state as of the last Step.
+func (c *Coordinator) State() State {
+	needed := func(m *contact) bool { return m.link != nil && (c.departed || !m.status.flags.has(flagClosing)) }
+	// When all leave at once nobody can take over, so each stays until the last has stopped asking.
+	allLeaving := c.leaving && c.ring != nil && len(c.ring.Members()) == 0
+	return State{
+		View: c.view, Booting: c.booting, Ready: c.ready, Leaving: c.leaving, Left: c.left,
+		MayClose: c.closing && (!c.departed && !allLeaving || !slices.ContainsFunc(c.contacts, needed)),
+	}
+}

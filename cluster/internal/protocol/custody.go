@@ -1,0 +1,197 @@
+package protocol
+
+import (
+	"math"
+
+	"github.com/weir-limiter/weir/shard"
+)
+
+// maxCopyAge is the age, in milliseconds, from which a copy may not stand in.
+const maxCopyAge = 5 * 60 * 1000
+
+// custody is what a worker knows about one shard's records: either it holds the
+// shard, or they are a copy.
+type custody struct {
+	held bool
+	// provisional marks a hold that began by standing in.
+	provisional bool
+	// whole says that the follower has been sent every record.
+	whole bool
+
+	// kept says that source has had all that the copy has, and answers for it.
+	// A copy that is not kept is owed to the shard's owner.
+	kept bool
+	// following says that source sends its changes, and current that it has sent every record too.
+	following, current bool
+	// heir says that the copy was current when the link to its source broke.
+	heir bool
+	// offers counts the deliveries of the copy that are not confirmed.
+	offers uint8
+
+	epoch shard.Epoch
+	// queuedIn is the duties' generation in which the shard was put in a queue.
+	queuedIn uint32
+	// follower gets a held shard's changes.
+	follower *peer
+	source   *peer
+	// route is the node that last answered for the shard.
+	route *peer
+	// asOf is when a copy that is not current, or the one that a provisional
+	// hold began with, last had every change. It is 0 if it never had.
+	asOf        int64
+	lastReceipt uint64
+}
+
+func (w *Worker) custodyOf(s shard.ID) *custody { return &w.shards[w.stripe.Position(s)] }
+
+func (c *custody) hold() shard.Hold {
+	if c.follower == nil {
+		return shard.Hold{Epoch: c.epoch}
+	}
+	return shard.Hold{Epoch: c.epoch, Sinks: shard.Replica}
+}
+
+func (c *custody) follows(p *peer) bool { return c.following && c.source == p }
+
+// standby says whether the copy is good enough to stand in, should its source be lost.
+func (w *Worker) standby(c *custody) bool {
+	return c.source != nil && (c.current || c.asOf != 0 && w.now-c.asOf < maxCopyAge)
+}
+
+// standIn starts a provisional hold if the copy's source is lost, and reports whether it did.
+func (w *Worker) standIn(s shard.ID, c *custody) bool {
+	if w.lapsed || !w.standby(c) || !c.source.Lost {
+		return false
+	}
+	w.startHold(s, c, w.newEpoch(), c.asOf)
+	return true
+}
+
+// startHold makes the copy a hold, which is provisional unless asOf is 0.
+func (w *Worker) startHold(s shard.ID, c *custody, epoch shard.Epoch, asOf int64) {
+	w.setSource(s, c, nil)
+	c.held, c.provisional, c.epoch, c.asOf, c.route = true, asOf != 0, epoch, asOf, nil
+	w.review(s, c)
+}
+
+func (w *Worker) newEpoch() shard.Epoch { return shard.Epoch(1 + w.random.Uint32N(math.MaxUint32)) }
+
+func (w *Worker) take() {
+	epoch := w.newEpoch()
+	for i := range w.shards {
+		s, c := w.stripe.Shard(i), &w.shards[i]
+		switch {
+		case w.ring.owner(s) != w.self:
+		case !c.held:
+			w.startHold(s, c, epoch, 0)
+		case c.provisional:
+			c.provisional, c.asOf = false, 0
+			w.review(s, c)
+		}
+	}
+	w.duties.wanting = false
+}
+
+// setSource tells the holder that the copy followed until now, if that is another one.
+func (w *Worker) setSource(s shard.ID, c *custody, source *peer) {
+	if c.source == source {
+		return
+	}
+	if c.following {
+		w.send(c.source, kindRefuse, s, nil)
+	}
+	w.stopFollowing(c)
+	c.source = source
+}
+
+func (w *Worker) stopFollowing(c *custody) {
+	if c.current {
+		c.asOf = w.now
+	}
+	c.following, c.current, c.heir = false, false, false
+}
+
+func (w *Worker) dropFollower(s shard.ID, c *custody) {
+	if c.follower == nil {
+		return
+	}
+	w.send(c.follower, kindUnfollow, s, nil)
+	if t := &c.follower.copying; t.duty != noDuty && t.shard == s {
+		*t = transfer{}
+	}
+	c.follower, c.whole = nil, false
+}
+
+func (w *Worker) receiveFollow(from *peer, s shard.ID, handingOver bool) {
+	c := w.custodyOf(s)
+	if c.held {
+		if !handingOver {
+			w.send(from, kindRefuse, s, nil)
+		}
+		return
+	}
+	w.setSource(s, c, from)
+	w.stopFollowing(c)
+	c.following, c.kept = true, c.kept || w.table.Len(s) == 0
+}
+
+func (w *Worker) receiveRecords(from *peer, it item) error {
+	c := w.custodyOf(it.shard)
+	trust := shard.Merge
+	if c.follows(from) && c.kept && c.offers == 0 {
+		trust = shard.Follow
+	}
+	_, err := w.table.Absorb(it.shard, it.payload, trust, c.hold().Sinks, w.now)
+	// Even records that changed nothing make this node answer for them: their sender now counts on it.
+	if !c.held && !c.follows(from) {
+		c.kept = false
+		w.review(it.shard, c)
+	}
+	return err
+}
+
+func (w *Worker) receiveWhole(from *peer, s shard.ID) {
+	if c := w.custodyOf(s); c.follows(from) {
+		c.current = true
+	}
+}
+
+func (w *Worker) receiveUnfollow(from *peer, s shard.ID) {
+	if c := w.custodyOf(s); c.follows(from) {
+		w.stopFollowing(c)
+		w.review(s, c)
+	}
+}
+
+func (w *Worker) receiveRefuse(from *peer, s shard.ID) {
+	if c := w.custodyOf(s); c.follower == from {
+		w.dropFollower(s, c)
+		w.review(s, c)
+	}
+}
+
+// receiveMarker takes a hold over. Its sender counts itself a current follower until told otherwise.
+func (w *Worker) receiveMarker(from *peer, s shard.ID, epoch shard.Epoch, asOf int64) {
+	c := w.custodyOf(s)
+	if c.held {
+		if asOf == 0 {
+			c.provisional, c.asOf = false, 0
+		}
+		if c.follower == from {
+			w.dropFollower(s, c)
+		} else {
+			w.send(from, kindUnfollow, s, nil)
+		}
+		w.review(s, c)
+		return
+	}
+	if c.follows(from) && c.kept && c.offers == 0 { // we have nothing that the sender lacks
+		c.follower, c.whole = from, true
+	} else {
+		w.send(from, kindUnfollow, s, nil)
+	}
+	if c.source == from {
+		c.following = false
+	}
+	w.startHold(s, c, epoch, asOf)
+}

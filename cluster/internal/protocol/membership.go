@@ -1,0 +1,89 @@
+package protocol
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// members returns the contacts that are members.
+func (c *Coordinator) members(yield func(*contact) bool) {
+	for _, m := range c.contacts {
+		if c.isMember(m) && !yield(m) {
+			return
+		}
+	}
+}
+
+func (c *Coordinator) agrees(m *contact) bool {
+	return m.link != nil && c.hash != 0 && m.status.hash == c.hash
+}
+
+// tendMembership keeps the hash, the version and the ring in line with the members.
+func (c *Coordinator) tendMembership() {
+	var hash uint64
+	var names []string
+	add := func(id Identity, leaving bool) {
+		var b [9]byte
+		if binary.LittleEndian.PutUint64(b[:], uint64(id.Boot)); !leaving {
+			b[8], names = 1, append(names, id.Name)
+		}
+		hash += xxhash.Sum64(b[:])
+	}
+	add(c.self, c.leaving)
+	for m := range c.members {
+		add(m.Identity, m.leaving)
+	}
+	if hash |= 1; hash == c.hash {
+		return
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	current := c.ring != nil && slices.Equal(c.ring.Members(), names)
+	if !current && !c.building {
+		c.building = true
+		c.effects.BuildRing(names)
+	}
+	if !current || c.booting || c.building {
+		hash = 0
+	}
+	if hash != c.hash {
+		c.hash, c.round = hash, round{asked: c.round.asked}
+		c.version++
+	}
+}
+
+func (c *Coordinator) settled() bool {
+	for m := range c.members {
+		if !c.agrees(m) || m.leaving || !m.status.flags.has(flagCaughtUp) {
+			return false
+		}
+	}
+	return c.ready && !c.leaving && c.workers.CaughtUp
+}
+
+// nextView returns the last view if nothing has changed.
+func (c *Coordinator) nextView() *View {
+	view := &View{Term: c.pulse.Term, Version: c.version, Ring: c.ring, Firm: c.hash != 0, Settled: c.settled()}
+	if view.Settled || c.earlier == nil && c.ready {
+		c.earlier = c.ring
+	}
+	view.Earlier, view.Departed, c.departures = c.earlier, c.departures, nil
+	view.Members = make([]Member, 0, len(c.contacts)+1)
+	place := 0
+	for m := range c.members {
+		view.Members = append(view.Members, Member{
+			Identity: m.Identity, Link: m.link, Via: m.via, Lost: m.lost, Agrees: c.agrees(m), Leaving: m.leaving,
+		})
+		if m.Boot < c.self.Boot {
+			place++
+		}
+	}
+	view.Members = slices.Insert(view.Members, place, Member{Identity: c.self, Leaving: c.leaving})
+	if last := c.view; view.Term == last.Term && view.Version == last.Version && view.Settled == last.Settled &&
+		view.Ring == last.Ring && view.Earlier == last.Earlier && slices.Equal(view.Members, last.Members) {
+		return last
+	}
+	return view
+}

@@ -1,0 +1,138 @@
+package protocol
+
+import (
+	"encoding/binary"
+
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/shard"
+)
+
+const (
+	// receiptLife outlasts a call and the silence that ends a link, in milliseconds.
+	receiptLife = 2000
+	// maxReceipts bounds a worker's receipts. Past it the oldest go.
+	maxReceipts = 1 << 18
+)
+
+// receipt says that a forwarded operation has spent, so that it does not spend
+// again when it is sent again. Receipts travel ahead of a shard's records.
+type receipt struct {
+	receiptKey
+	// fitted is what shard.Op.Fitted returned.
+	fitted uint64
+	// resent says that an earlier copy of the question may still arrive.
+	resent bool
+	// back is the distance to the shard's previous receipt, or 0.
+	back   uint32
+	keptAt int64
+}
+
+type receiptKey struct {
+	origin Boot
+	ticket uint64
+}
+
+// receipts is a queue by age, with a chain through each shard's entries. It is
+// written for every forwarded charge and hardly ever searched, so a shard is
+// indexed only once a question is sent to it again.
+type receipts struct {
+	// ring has the receipts numbered above oldest, up to newest. Its length is a power of two.
+	ring           []receipt
+	oldest, newest uint64
+	evicted        int64
+
+	index map[receiptKey]uint64
+	// indexed is the number up to which a shard's receipts are in the index.
+	indexed    map[shard.ID]uint64
+	indexUntil int64
+}
+
+func (q *receipts) at(number uint64) *receipt { return &q.ring[number&uint64(len(q.ring)-1)] }
+
+func (q *receipts) push(r receipt) {
+	if q.newest-q.oldest == maxReceipts {
+		q.oldest++
+		q.evicted++
+	} else if q.newest-q.oldest == uint64(len(q.ring)) {
+		old := *q
+		q.ring = make([]receipt, max(16, 2*len(q.ring)))
+		for number := q.oldest + 1; number <= q.newest; number++ {
+			*q.at(number) = *old.at(number)
+		}
+	}
+	q.newest++
+	*q.at(q.newest) = r
+}
+
+// chain calls visit for a shard's receipts, from the one numbered last back to those after since.
+func (q *receipts) chain(last, since uint64, visit func(*receipt)) {
+	for number := last; number > max(q.oldest, since); {
+		r := q.at(number)
+		if visit(r); r.back == 0 {
+			return
+		}
+		number -= uint64(r.back)
+	}
+}
+
+func (w *Worker) keepReceipt(s shard.ID, r receipt) {
+	q, c := &w.receipts, w.custodyOf(s)
+	if r.keptAt = w.mono; c.lastReceipt > q.oldest {
+		r.back = uint32(q.newest + 1 - c.lastReceipt)
+	}
+	q.push(r)
+	if c.lastReceipt = q.newest; r.resent {
+		w.indexReceipts(s, c)
+	}
+}
+
+func (w *Worker) indexReceipts(s shard.ID, c *custody) {
+	q := &w.receipts
+	if q.index == nil || len(q.index) > 2*maxReceipts {
+		q.index, q.indexed = map[receiptKey]uint64{}, map[shard.ID]uint64{}
+	}
+	q.chain(c.lastReceipt, q.indexed[s], func(r *receipt) { q.index[r.receiptKey] = r.fitted })
+	q.indexed[s], q.indexUntil = c.lastReceipt, w.mono+receiptLife
+}
+
+// findReceipt looks for an earlier application. A first sending can only have
+// been overtaken by a second one, and those are always in the index.
+func (w *Worker) findReceipt(s shard.ID, c *custody, key receiptKey, resent bool) (fitted uint64, found bool) {
+	if resent {
+		w.indexReceipts(s, c)
+	} else if w.receipts.index == nil {
+		return 0, false
+	}
+	fitted, found = w.receipts.index[key]
+	return fitted, found
+}
+
+func (w *Worker) tendReceipts() (wait int64) {
+	q := &w.receipts
+	for q.oldest < q.newest && w.mono >= q.at(q.oldest+1).keptAt+receiptLife {
+		q.oldest++
+	}
+	if w.mono >= q.indexUntil {
+		q.index, q.indexed = nil, nil
+	}
+	if q.oldest == q.newest && q.index == nil {
+		q.ring = nil
+		return Idle
+	}
+	return receiptLife
+}
+
+func (w *Worker) sendReceipts(p *peer, s shard.ID, c *custody) {
+	w.receipts.chain(c.lastReceipt, 0, func(r *receipt) { p.sendReceipt(s, r) })
+}
+
+func (p *peer) sendReceipt(s shard.ID, r *receipt) {
+	start := p.beginQuietly(kindReceipt, s)
+	p.out = wire.AppendBool(binary.AppendUvarint(appendUint64s(p.out, uint64(r.origin), r.ticket), r.fitted), r.resent)
+	closeItem(p.out, start)
+	p.count(start)
+}
+
+func readReceipt(r *wire.Reader) receipt {
+	return receipt{receiptKey: receiptKey{Boot(r.Uint64()), r.Uint64()}, fitted: r.Uvarint(), resent: r.Bool()}
+}

@@ -1,0 +1,129 @@
+package protocol
+
+import (
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// path is the way to the node with the boot end. If next is another, it relays.
+type path struct {
+	next *peer
+	end  Boot
+}
+
+func (to path) relayed() bool { return to.next.Boot != to.end }
+
+// beginOn is begin for an item that may need relaying. Its payload goes to to.next.out.
+func (w *Worker) beginOn(to path, k kind, s shard.ID) (start int) {
+	if !to.relayed() {
+		return w.begin(to.next, k, s)
+	}
+	start = w.begin(to.next, kindRelay, s)
+	to.next.out = append(appendUint64s(to.next.out, uint64(w.self.Boot), uint64(to.end)), byte(k))
+	return start
+}
+
+// receiveRelay passes an item on, so that one bad link does not make two
+// deciders. It keeps no state: if the item is lost, its origin asks again.
+func (w *Worker) receiveRelay(from *peer, it item) error {
+	r := wire.NewReader(it.payload)
+	origin, end, inner := Boot(r.Uint64()), Boot(r.Uint64()), kind(r.Byte())
+	if r.Err() != nil {
+		return r.Err()
+	}
+	if end == w.self.Boot {
+		return w.receiveCall(path{next: from, end: origin}, item{inner, it.shard, r.Take(r.Len())})
+	}
+	if to := w.byBoot[end]; to != nil && to.Link != nil {
+		w.send(to, kindRelay, it.shard, it.payload)
+	}
+	return nil
+}
+
+func (w *Worker) receiveCall(from path, it item) error {
+	r := wire.NewReader(it.payload)
+	ticket := r.Uint64()
+	switch it.kind {
+	case kindQuestion:
+		resent := r.Bool()
+		w.asked.Shard = it.shard
+		if err := w.asked.ReadQuestion(r.Take(r.Len())); err != nil {
+			return err
+		}
+		w.serve(from, &w.asked, ticket, resent)
+	case kindAnswer:
+		return w.receiveAnswer(from.end, ticket, r.Take(r.Len()))
+	case kindRedirect:
+		w.receiveRedirect(from.end, ticket, w.peerOf(Boot(r.Uint64())), r.Bool())
+	}
+	return r.Err()
+}
+
+// serve answers another node's question. A node that does not hold the shard
+// redirects and never forwards, so a question that waited in a frozen node's
+// queue dies there, and two nodes cannot pass one back and forth.
+func (w *Worker) serve(from path, op *shard.Op, ticket uint64, resent bool) {
+	c := w.custodyOf(op.Shard)
+	if !c.held && !w.standIn(op.Shard, c) {
+		var hint Boot
+		if likely := w.likelyHolder(op.Shard, c); likely != nil {
+			hint = likely.Boot
+		}
+		start := w.beginOn(from, kindRedirect, op.Shard)
+		from.next.out = wire.AppendBool(appendUint64s(from.next.out, ticket, uint64(hint)), w.standby(c))
+		closeItem(from.next.out, start)
+		return
+	}
+	w.applyOnce(c, op, receiptKey{from.end, ticket}, resent)
+	if op.Durable() {
+		w.answerOnceCopied(from, c, op, ticket)
+		return
+	}
+	start := w.beginOn(from, kindAnswer, op.Shard)
+	from.next.out = op.AppendResult(appendUint64s(from.next.out, ticket))
+	closeItem(from.next.out, start)
+}
+
+func (w *Worker) answerOnceCopied(from path, c *custody, op *shard.Op, ticket uint64) {
+	s, link, answer := op.Shard, from.next.Link, op.AppendResult(appendUint64s(nil, ticket))
+	w.onceCopied(c, func() {
+		if from.next.Link == link {
+			start := w.beginOn(from, kindAnswer, s)
+			from.next.out = append(from.next.out, answer...)
+			closeItem(from.next.out, start)
+		}
+	})
+}
+
+func (w *Worker) likelyHolder(s shard.ID, c *custody) *peer {
+	for _, p := range [...]*peer{c.source, c.route, w.earlier.owner(s)} {
+		if p.reachable() {
+			return p
+		}
+	}
+	return nil
+}
+
+func (w *Worker) apply(c *custody, op *shard.Op) (spent bool) {
+	op.AsOf = c.asOf
+	return w.table.Apply(op, c.hold(), w.now)
+}
+
+// applyOnce is apply for an operation that has been on the network.
+func (w *Worker) applyOnce(c *custody, op *shard.Op, key receiptKey, resent bool) {
+	if fitted, found := w.findReceipt(op.Shard, c, key, resent); found {
+		w.stats.Duplicates++
+		op.AsOf = c.asOf
+		w.table.Restate(op, fitted, w.now)
+		return
+	}
+	if !w.apply(c, op) {
+		return
+	}
+	r := receipt{receiptKey: key, fitted: op.Fitted(), resent: resent}
+	w.keepReceipt(op.Shard, r)
+	// A follower that asked for itself gets the answer ahead of the change.
+	if c.follower != nil && (c.follower.Boot != key.origin || resent || op.Durable()) {
+		c.follower.sendReceipt(op.Shard, &r)
+	}
+}

@@ -1,0 +1,223 @@
+package protocol
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// Idle is the wait of a worker that has nothing to do until its next input.
+const Idle = math.MaxInt64
+
+// WorkerConfig sets up a Worker.
+type WorkerConfig struct {
+	Self  Boot
+	Table *shard.Table
+	// Seed should be random.
+	Seed uint64
+	// Report is called when the worker's report changes. It must not block.
+	Report func(Report)
+}
+
+// Worker is one stripe's part in the protocol. One goroutine may use it: call
+// Advance before each input, and Work after any number of them.
+type Worker struct {
+	table  *shard.Table
+	stripe shard.Stripe
+	random *rand.Rand
+	// now is the cluster's Unix time and mono the node's monotonic time, in milliseconds.
+	now, mono int64
+
+	view *View
+	// lapsed says that the lease of the view's term has run out.
+	lapsed bool
+	self   *peer
+	// peers are the other members, in the view's order.
+	peers          []*peer
+	byBoot         map[Boot]*peer
+	byLink         map[Link]*peer
+	ring, earlier  placement
+	unsent         []*peer
+	shards         []custody
+	duties         duties
+	calls          calls
+	receipts       receipts
+	replicateAfter int64
+	// asked is the operation of another node that is being decided.
+	asked shard.Op
+
+	poll     uint64
+	reported Report
+	report   func(Report)
+	stats    Stats
+}
+
+// Stats are a worker's sizes, and totals since it was made.
+type Stats struct {
+	// Held counts shards; Provisional and Unprotected count those of them that are
+	// held by standing in, and that have no whole copy on another node.
+	Held, Provisional, Unprotected int
+	// Calls are the operations that wait for another node.
+	Calls int
+	// ReplicationLagMs is the age of the oldest data that a peer has not confirmed.
+	ReplicationLagMs int64
+	// Forwarded counts questions sent, Resent those of them that followed one
+	// with no answer, and Duplicates the questions that a receipt answered.
+	Forwarded, Resent, Duplicates int64
+	// Shed counts operations refused because too many were waiting, and Failed
+	// those for which no holder was found in time.
+	Shed, Failed int64
+	// Resyncs counts the copies begun again because their follower fell behind.
+	Resyncs int64
+	// ReceiptsEvicted counts the receipts forgotten early.
+	ReceiptsEvicted int64
+	// Malformed counts the links closed over a frame that made no sense.
+	Malformed int64
+}
+
+// NewWorker returns a worker that holds nothing. What the table has is a copy.
+func NewWorker(config WorkerConfig) *Worker {
+	stripe := config.Table.Stripe()
+	return &Worker{
+		table: config.Table, stripe: stripe, report: config.Report,
+		random: rand.New(rand.NewPCG(config.Seed, uint64(config.Self))),
+		now:    math.MinInt64,
+		view:   &View{},
+		self:   &peer{Member: Member{Identity: Identity{Boot: config.Self}}},
+		byBoot: map[Boot]*peer{}, byLink: map[Link]*peer{},
+		shards: make([]custody, stripe.Len()),
+	}
+}
+
+// Advance sets the time. A worker that finds its lease run out may have been
+// replaced while it was paused, so it drops its holds and links first.
+func (w *Worker) Advance(mono int64, pulse *Pulse) {
+	w.mono = mono
+	if now := mono + pulse.Offset; pulse.Booting || now > w.now || now < w.now-maxSkew {
+		w.now = now // slewing never takes it back, but a step does
+	}
+	if !w.lapsed && (mono > pulse.Until || pulse.Term != w.view.Term) {
+		w.lapse()
+	}
+}
+
+// Now is the cluster's time as of the last Advance, in Unix milliseconds.
+func (w *Worker) Now() int64 { return w.now }
+
+// Holds says whether this worker decides on a shard of its stripe.
+func (w *Worker) Holds(s shard.ID) bool { return w.custodyOf(s).held }
+
+// Obey takes in an order.
+func (w *Worker) Obey(order Order) {
+	if order.View != w.view {
+		w.lapsed = w.lapsed && order.View.Term == w.view.Term
+		w.adopt(order.View)
+	}
+	if order.Take && !w.lapsed {
+		w.take()
+	}
+	w.poll, w.duties.stirred = order.Poll, true
+}
+
+// Receive takes in this worker's part of a frame, and keeps none of it.
+func (w *Worker) Receive(link Link, frame []byte) {
+	from := w.byLink[link]
+	if from == nil {
+		return
+	}
+	for len(frame) > 0 {
+		it, rest, err := nextItem(frame)
+		if err == nil {
+			err = w.receive(from, it)
+		}
+		if err != nil {
+			w.stats.Malformed++
+			delete(w.byLink, link)
+			link.Close()
+			return
+		}
+		frame = rest
+	}
+}
+
+func (w *Worker) receive(from *peer, it item) error {
+	if int(it.shard) >= w.stripe.Shards {
+		return wire.ErrMalformed
+	}
+	r := wire.NewReader(it.payload)
+	switch it.kind {
+	case kindQuestion, kindAnswer, kindRedirect:
+		return w.receiveCall(path{next: from, end: from.Boot}, it)
+	case kindRelay:
+		return w.receiveRelay(from, it)
+	case kindRecords:
+		return w.receiveRecords(from, it)
+	case kindFollow:
+		w.receiveFollow(from, it.shard, r.Bool())
+	case kindWhole:
+		w.receiveWhole(from, it.shard)
+	case kindUnfollow:
+		w.receiveUnfollow(from, it.shard)
+	case kindRefuse:
+		w.receiveRefuse(from, it.shard)
+	case kindMarker:
+		if epoch, asOf := shard.Epoch(r.Uint32()), r.Varint(); r.Err() == nil {
+			w.receiveMarker(from, it.shard, epoch, asOf)
+		}
+	case kindReceipt:
+		w.keepReceipt(it.shard, readReceipt(&r))
+	case kindConfirm:
+		w.send(from, kindAck, it.shard, it.payload)
+	case kindAck:
+		w.receiveAck(from, r.Uint64())
+	}
+	return r.Err()
+}
+
+// Work sends what the inputs have caused, and does a slice of the background
+// work. It returns the milliseconds after which it wants to be called again.
+func (w *Worker) Work() (wait int64) {
+	wait = min(w.tendCalls(), w.tendReplicas(), w.tendReceipts())
+	if w.duties.stirred && w.tendDuties() {
+		wait = 0
+	}
+	w.flush()
+	return wait
+}
+
+// Stats returns the current figures. It looks at every shard.
+func (w *Worker) Stats() Stats {
+	stats := w.stats
+	stats.Calls, stats.ReceiptsEvicted = w.calls.active, w.receipts.evicted
+	for i := range w.shards {
+		c := &w.shards[i]
+		if !c.held {
+			continue
+		}
+		stats.Held++
+		if c.provisional {
+			stats.Provisional++
+		}
+		if !c.whole {
+			stats.Unprotected++
+		}
+	}
+	for _, p := range w.peers {
+		if len(p.unconfirmed) > 0 {
+			stats.ReplicationLagMs = max(stats.ReplicationLagMs, w.mono-p.unconfirmed[0].sentAt)
+		}
+	}
+	return stats
+}
+
+// Stop ends the waiting calls as unavailable.
+func (w *Worker) Stop() {
+	w.lapse()
+	for slot := range w.calls.slots {
+		if c := &w.calls.slots[slot]; c.op != nil {
+			w.fail(c)
+		}
+	}
+}

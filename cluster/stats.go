@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// Stats are a node's sizes, and its totals since it started. They name no client.
+type Stats struct {
+	Status Status
+	// Decisions counts the checks that came in through this node.
+	Decisions []DecisionCount
+	// Degraded, ShadowDenied and Malformed count such answers among them.
+	Degraded, ShadowDenied, Malformed int64
+	Latency                           Latency
+
+	// MemoryBytes is what counts against Config.MaxMemory.
+	MemoryBytes int64
+	// Expired counts the counters forgotten because that changed no answer, and
+	// Evicted the live ones dropped at the memory cap. Refused counts the
+	// operations turned away there.
+	Expired, Evicted, Refused int64
+	// RequestIDsEvicted and ReceiptsEvicted count what was forgotten early of
+	// request ids, and of the receipts that keep a resent forward from charging twice.
+	RequestIDsEvicted, ReceiptsEvicted int64
+
+	// Queued counts the operations in mailboxes, and Waiting those that wait for another node.
+	Queued, Waiting int64
+	// Shed counts the operations refused for overload, and Failed those that found no holder in time.
+	Shed, Failed int64
+	// Forwarded counts questions to other nodes, Resent those of them that
+	// followed one with no answer, and Duplicates the repeats that this node recognised.
+	Forwarded, Resent, Duplicates int64
+
+	// HeldShards are decided here. Of them, ProvisionalShards are decided on a
+	// secondary's copy, and UnprotectedShards have no caught-up secondary.
+	HeldShards, ProvisionalShards, UnprotectedShards int
+	// ReplicationLagMs is the age of the oldest data that another node has not confirmed.
+	ReplicationLagMs int64
+	// Resyncs counts the shards copied again because their secondary fell behind.
+	Resyncs int64
+	// BrokenLinks counts the links closed because they overflowed or made no sense.
+	BrokenLinks int64
+	// Pauses counts how often the node found that it had not run for most of a second.
+	Pauses int64
+	// ClockDriftMs is how far the cluster's time is ahead of the wall clock, if by more than a second either way.
+	ClockDriftMs int64
+
+	// DiskBytes is the size of the saved counters. DiskErrors counts failed
+	// writes, and DamagedFiles the files that were set aside.
+	DiskBytes, DiskErrors, DamagedFiles int64
+	// DiskFailing says that the saved counters are out of date.
+	DiskFailing bool
+}
+
+// Stats returns the current figures. It takes each actor a millisecond or so.
+func (n *Node) Stats() Stats {
+	pool := n.pool.Stats()
+	s := Stats{
+		Status: n.statusOfMembers(), Queued: pool.Queued, Shed: pool.Shed, ClockDriftMs: n.clock.pulse.Load().Drift,
+		DiskBytes: pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
+	}
+	n.tally.read(&s)
+	if n.disk != nil {
+		s.DamagedFiles = int64(n.disk.Damaged())
+	}
+	_ = n.eachWorker(n.life, func(w *protocol.Worker, t *shard.Table) { s.add(w.Stats(), t.Stats()) }) // A closed node has none.
+	return s
+}
+
+func (s *Stats) add(w protocol.Stats, t shard.Stats) {
+	s.Status.Counters += t.Counters
+	s.MemoryBytes += t.Bytes
+	s.Expired += t.Expired
+	s.Evicted += t.Evicted
+	s.Refused += t.Refused
+	s.RequestIDsEvicted += t.RequestsEvicted
+	s.ReceiptsEvicted += w.ReceiptsEvicted
+	s.Waiting += int64(w.Calls)
+	s.Shed += w.Shed
+	s.Failed += w.Failed
+	s.Forwarded += w.Forwarded
+	s.Resent += w.Resent
+	s.Duplicates += w.Duplicates
+	s.HeldShards += w.Held
+	s.ProvisionalShards += w.Provisional
+	s.UnprotectedShards += w.Unprotected
+	s.ReplicationLagMs = max(s.ReplicationLagMs, w.ReplicationLagMs)
+	s.Resyncs += w.Resyncs
+	s.BrokenLinks += w.Malformed
+}

@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// Status is the cluster as one node sees it.
+type Status struct {
+	// Name is that of the node that answers.
+	Name  string `json:"name"`
+	Ready bool   `json:"ready"`
+	// Settled says that all members agree on the membership, that nothing is
+	// moving, and that every shard has a caught-up secondary if there can be one.
+	// It is then safe to stop a node.
+	Settled bool `json:"settled"`
+	// Counters are those on this node, copies included.
+	Counters int64        `json:"counters"`
+	Nodes    []NodeStatus `json:"nodes"`
+}
+
+// NodeStatus is one member.
+type NodeStatus struct {
+	Name string `json:"name"`
+	// Addr is its peer address.
+	Addr string `json:"addr"`
+	// State is "alive", "leaving" or "unreachable".
+	State string `json:"state"`
+	// Shards is its share of the ring.
+	Shards int `json:"shards"`
+	// SkewMs is how far its wall clock is ahead of the answering node's.
+	SkewMs int64 `json:"skew_ms"`
+}
+
+// Status returns the current state, with the nodes sorted by name.
+func (n *Node) Status() Status {
+	var counters int64
+	_ = n.eachTable(n.life, func(t *shard.Table, _ func(shard.ID) bool) { counters += t.Stats().Counters }) // A closed node has none.
+	status := n.statusOfMembers()
+	status.Counters = counters
+	return status
+}
+
+func (n *Node) statusOfMembers() Status {
+	view := n.state.load().View
+	status := Status{Name: n.self.Name, Ready: n.Ready(), Settled: view.Settled && n.Ready()}
+	shares, skews := map[*protocol.Member]int{}, n.skews(view)
+	if view.Ring != nil {
+		for place, share := range view.Ring.Shares() {
+			shares[view.Named(view.Ring.Members()[place])] = share
+		}
+	}
+	for i := range view.Members {
+		m := &view.Members[i]
+		node := NodeStatus{Name: m.Name, Addr: m.Addr, State: "alive", Shards: shares[m], SkewMs: skews[i]}
+		if !n.memberOf(m).Reachable {
+			node.State = "unreachable"
+		} else if m.Leaving {
+			node.State = "leaving"
+		}
+		status.Nodes = append(status.Nodes, node)
+	}
+	slices.SortFunc(status.Nodes, func(a, b NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return status
+}
+
+func (n *Node) skews(view *protocol.View) []int64 {
+	answer := make(chan []int64, 1)
+	n.tell(func(c *protocol.Coordinator) {
+		skews := make([]int64, len(view.Members))
+		for i, m := range view.Members {
+			skews[i] = c.Skew(m.Boot)
+		}
+		answer <- skews
+	})
+	select {
+	case skews := <-answer:
+		return skews
+	case <-n.life.Done():
+		return make([]int64, len(view.Members))
+	}
+}

@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+)
+
+// logChanges tells the operator what a new view means.
+func (n *Node) logChanges(before, after *protocol.View) {
+	if before.Term != 0 && after.Term != before.Term {
+		n.tally.pauses.Add(1)
+		n.logger.Warn("this node was paused; it gave up its shards, and takes them back once it is up to date")
+	}
+	earlier := make(map[protocol.Boot]protocol.Member, len(before.Members))
+	for _, m := range before.Members {
+		earlier[m.Boot] = m
+	}
+	for _, m := range after.Members {
+		was, known := earlier[m.Boot]
+		delete(earlier, m.Boot)
+		if m.Boot == n.self.Boot {
+			continue
+		}
+		logger := n.logger.With("node", m.Name, "addr", m.Addr)
+		switch {
+		case m.Link != nil && was.Link == nil && m.Name == n.self.Name:
+			logger.Error("another live node has this node's name; only one of the two gets shards")
+		case m.Link != nil && was.Link == nil:
+			logger.Info("node connected")
+		case m.Link == nil && was.Link != nil:
+			logger.Warn("node unreachable")
+		case m.Leaving && !was.Leaving:
+			logger.Info("node leaving")
+		case !known:
+			logger.Info("node found")
+		}
+	}
+	for _, m := range earlier {
+		if slices.Contains(after.Departed, m.Boot) {
+			n.logger.Info("node left", "node", m.Name)
+		} else {
+			n.logger.Warn("node given up; its secondaries take its shards", "node", m.Name)
+		}
+	}
+	if after.Settled && !before.Settled {
+		n.logger.Info("settled", "nodes", len(after.Members))
+	}
+}
