@@ -3,6 +3,7 @@ package shard
 import (
 	"bytes"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/weir-limiter/weir/algorithms"
@@ -51,7 +52,7 @@ func (t *Table) Absorb(id ID, records []byte, trust Trust, sinks Sinks, now int6
 
 func (t *Table) absorbRequest(id ID, in *incoming, trust Trust, sinks Sinks, now int64) bool {
 	if i := t.findNote(id, in.key, kindRequest); i != absent && trust == Merge {
-		ours := &t.partition(id).records[i]
+		ours := t.partition(id).at(i)
 		answered := len(t.attachmentOf(ours).answer) > 0 && now < requestExpiry(ours)
 		if answered || in.at < ours.at || in.at == ours.at && len(in.answer) == 0 {
 			return false
@@ -70,10 +71,13 @@ func (t *Table) absorbCounter(id ID, in *incoming, trust Trust, sinks Sinks, now
 	if i == absent {
 		return t.adopt(id, in, trust, sinks, now)
 	}
-	ours := &p.records[i]
+	ours := p.at(i)
 	base := t.stateOf(ours)
 	switch {
 	case trust != Merge:
+		if in.logFrom != wholeLog && ours.epoch == mixedEpoch { // ours may lack the log's start
+			in.epoch = mixedEpoch
+		}
 		t.replace(id, i, in, in.state(base), sinks, in.logFrom)
 		return true
 	case ours.epoch == in.epoch && ours.epoch != mixedEpoch && in.logFrom == wholeLog:
@@ -95,7 +99,7 @@ func (t *Table) adopt(id ID, in *incoming, trust Trust, sinks Sinks, now int64) 
 	if trust == Merge && now >= algorithms.Expiry(s, in.rule)+expiryGrace {
 		return false
 	}
-	if t.Len(id) >= maxPartition || t.overBudget() && !t.makeRoom(nil, lossOf(s, in.rule, now), now) {
+	if t.Len(id) >= maxPartition || t.overBudget() && !t.makeRoom(nil, math.Nextafter(lossOf(s, in.rule, now), 0), now) {
 		t.stats.Evicted++
 		return false
 	}
@@ -107,7 +111,7 @@ func (t *Table) adopt(id ID, in *incoming, trust Trust, sinks Sinks, now int64) 
 }
 
 func (t *Table) replace(id ID, i int, in *incoming, s algorithms.State, sinks Sinks, logFrom int64) {
-	r := &t.partition(id).records[i]
+	r := t.partition(id).at(i)
 	t.setState(r, s, in.rule)
 	r.epoch, r.writes = in.epoch, in.writes
 	t.markChanged(id, i, sinks, logFrom)
@@ -117,7 +121,7 @@ func (t *Table) replace(id ID, i int, in *incoming, s algorithms.State, sinks Si
 }
 
 func (t *Table) mergeCounter(id ID, i int, in *incoming, theirs algorithms.State, sinks Sinks) bool {
-	r := &t.partition(id).records[i]
+	r := t.partition(id).at(i)
 	limit, at := t.limitOf(r), max(r.at, in.at)
 	if in.at > r.at {
 		limit = in.rule

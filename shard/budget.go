@@ -50,17 +50,21 @@ func (t *Table) counterBytes() int64 {
 func (t *Table) overBudget() bool { return t.counterBytes() >= t.budget.maxCounters }
 
 // grows says whether spending could take memory.
-func (t *Table) grows(op *Op) bool {
-	for n := range op.Charges {
-		c := &op.Charges[n]
-		if c.Cost == 0 {
-			continue
-		}
-		i := t.findCounter(op.Shard, c.Key, c.Limit)
-		if i == absent {
-			return true
-		}
-		if r := &t.partition(op.Shard).records[i]; r.attached && t.attachmentOf(r).log.Full() {
+func (t *Table) grows(id ID, c *Charge) bool {
+	if c.Cost == 0 {
+		return false
+	}
+	i := t.findCounter(id, c.Key, c.Limit)
+	if i == absent {
+		return true
+	}
+	r := t.partition(id).at(i)
+	return r.attached && t.attachmentOf(r).log.Full()
+}
+
+func (t *Table) anyGrows(op *Op, withShadows bool) bool {
+	for i := range op.Charges {
+		if c := &op.Charges[i]; (withShadows || !c.Shadow) && t.grows(op.Shard, c) {
 			return true
 		}
 	}
@@ -92,7 +96,7 @@ func (t *Table) cheapest(spare []Charge, now int64) (shard ID, position int, lea
 	position, least = absent, math.Inf(1)
 	seen := 0
 	visit := func(id ID, i int) bool {
-		r := &t.partition(id).records[i]
+		r := t.partition(id).at(i)
 		if r.kind != kindCounter || charges(spare, r.key) {
 			return true
 		}

@@ -17,6 +17,9 @@ const (
 
 func (s Sinks) first() int { return bits.TrailingZeros8(uint8(s)) }
 
+// queueSlack keeps a small table from compacting its queues all the time.
+const queueSlack = 1024
+
 type position struct {
 	shard ID
 	index uint32
@@ -24,7 +27,7 @@ type position struct {
 
 // markChanged queues a record. A log has changed at logFrom and later only.
 func (t *Table) markChanged(id ID, i int, sinks Sinks, logFrom int64) {
-	r := &t.partition(id).records[i]
+	r := t.partition(id).at(i)
 	sinks |= t.always
 	if r.attached {
 		changedFrom := &t.attachmentOf(r).changedFrom
@@ -34,15 +37,44 @@ func (t *Table) markChanged(id ID, i int, sinks Sinks, logFrom int64) {
 			}
 		}
 	}
-	t.enqueue(id, i, sinks&^r.unsent)
+	news := sinks &^ r.unsent
 	r.unsent |= sinks
+	t.enqueue(id, i, news)
 }
 
 func (t *Table) enqueue(id ID, i int, sinks Sinks) {
 	for ; sinks != 0; sinks &= sinks - 1 {
 		queue := &t.changed[sinks.first()]
 		*queue = append(*queue, position{id, uint32(i)})
+		if len(*queue) > 2*int(t.stats.Records)+queueSlack {
+			*queue = t.compact(*queue, sinks&-sinks)
+		}
 	}
+}
+
+// queued returns the record that a queue's entry stands for, or nil if that was
+// removed, moved or sent.
+func (t *Table) queued(at position, sink Sinks) *record {
+	if p := t.partition(at.shard); p.has(int(at.index)) && p.at(int(at.index)).unsent&sink != 0 {
+		return p.at(int(at.index))
+	}
+	return nil
+}
+
+// compact drops the stale and repeated entries that removals leave in a queue,
+// which would pile up while its sink is stalled.
+func (t *Table) compact(queue []position, sink Sinks) []position {
+	kept := queue[:0]
+	for _, at := range queue {
+		if r := t.queued(at, sink); r != nil {
+			r.unsent &^= sink
+			kept = append(kept, at)
+		}
+	}
+	for _, at := range kept {
+		t.partition(at.shard).at(int(at.index)).unsent |= sink
+	}
+	return kept
 }
 
 // Backlog is about the number of changed records that a sink has not taken.
@@ -70,11 +102,10 @@ func (c Change) Append(b []byte) []byte {
 func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 	queue := t.changed[sink.first()]
 	for n, at := range queue {
-		records := t.partition(at.shard).records
-		if int(at.index) >= len(records) || records[at.index].unsent&sink == 0 {
-			continue // it was removed or moved
+		change := Change{Shard: at.shard, table: t, record: t.queued(at, sink)}
+		if change.record == nil {
+			continue
 		}
-		change := Change{Shard: at.shard, table: t, record: &records[at.index]}
 		change.record.unsent &^= sink
 		if change.record.attached {
 			change.logFrom = t.attachmentOf(change.record).changedFrom[sink.first()]
@@ -93,7 +124,7 @@ func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool) {
 	p := t.partition(id)
 	for i := c.step(p); i != absent; i = c.step(p) {
-		if !emit(Change{id, t, &p.records[i], wholeLog}) {
+		if !emit(Change{id, t, p.at(i), wholeLog}) {
 			return false
 		}
 	}
@@ -103,6 +134,6 @@ func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool)
 // CopyAll is CopyShard for the whole table, and takes at most the given steps.
 func (t *Table) CopyAll(c *Cursor, steps int, emit func(Change) bool) (ended bool) {
 	return t.walk(c, steps, func(id ID, i int) bool {
-		return emit(Change{id, t, &t.partition(id).records[i], wholeLog})
+		return emit(Change{id, t, t.partition(id).at(i), wholeLog})
 	})
 }

@@ -15,7 +15,8 @@ func (t *Table) decide(op *Op, hold Hold, now int64) bool {
 	if mode == algorithms.Peek || mode == algorithms.Charge && !op.Allowed() {
 		return false
 	}
-	if tight && mode != algorithms.Refund && t.grows(op) && !t.makeRoomFor(op, now) {
+	full := tight && mode != algorithms.Refund && t.anyGrows(op, true) && !t.makeRoomFor(op, now)
+	if full && t.anyGrows(op, false) {
 		if op.Allowed() { // a denial stands even when its debt cannot be kept
 			op.Outcome = Unavailable
 		}
@@ -24,7 +25,8 @@ func (t *Table) decide(op *Op, hold Hold, now int64) bool {
 	}
 	spent := false
 	for i := range op.Charges {
-		if c := &op.Charges[i]; !c.Echo {
+		// A shadow that finds no room goes uncounted: it must change no verdict.
+		if c := &op.Charges[i]; !c.Echo && (!full || !t.grows(op.Shard, c)) {
 			spent = t.apply(op.Shard, c, mode, hold, now) || spent
 		}
 	}
@@ -99,7 +101,7 @@ func (t *Table) load(id ID, c *Charge, now int64) (i int, s algorithms.State, re
 		}
 		return absent, s, false
 	}
-	r := &p.records[i]
+	r := p.at(i)
 	s = t.stateOf(r)
 	if old := t.limitOf(r); old != c.Limit {
 		return i, algorithms.Convert(s, old, c.Limit, now), true
@@ -133,7 +135,7 @@ func (t *Table) apply(id ID, c *Charge, mode algorithms.Mode, hold Hold, now int
 }
 
 func (t *Table) write(id ID, i int, s algorithms.State, limit algorithms.Limit, hold Hold, logFrom int64) {
-	r := &t.partition(id).records[i]
+	r := t.partition(id).at(i)
 	t.setState(r, s, limit)
 	r.epoch = hold.Epoch
 	r.writes++

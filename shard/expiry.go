@@ -8,19 +8,25 @@ const expiryGrace = 1000
 
 // Cursor is a place in a walk over a table's records. The zero Cursor is the start.
 type Cursor struct {
-	partition int
-	// left is the records of the partition that are still to come, plus 1; or 0
-	// before the partition is entered.
+	partition, bin int
+	// left is the records of the bin that are still to come, plus 1; or 0 before
+	// the bin is entered.
 	left int
 }
 
 // step returns the position of the next record of p, or absent at its end.
 func (c *Cursor) step(p *partition) int {
-	if c.left == 0 || c.left > len(p.records) {
-		c.left = len(p.records) + 1
+	for b := p.bin(c.bin); b != nil; b = p.bin(c.bin) {
+		if c.left == 0 || c.left > len(b.records) {
+			c.left = len(b.records) + 1
+		}
+		if c.left--; c.left > 0 {
+			return c.bin<<positionBits | (c.left - 1)
+		}
+		c.bin++
 	}
-	c.left--
-	return c.left - 1
+	c.bin, c.left = 0, 0
+	return absent
 }
 
 // walk calls visit for the records after c, until the steps are used up or
@@ -58,7 +64,7 @@ func (t *Table) Sweep(now int64, steps int) {
 	t.trimRequests(now)
 	t.walk(&t.sweep, steps, func(id ID, i int) bool {
 		// The secondary must hear of a refund that emptied a counter.
-		if r := &t.partition(id).records[i]; r.unsent&Replica == 0 && now >= t.expiry(r)+expiryGrace {
+		if r := t.partition(id).at(i); r.unsent&Replica == 0 && now >= t.expiry(r)+expiryGrace {
 			if r.kind == kindCounter {
 				t.stats.Expired++
 			}

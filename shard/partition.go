@@ -1,141 +1,111 @@
 package shard
 
-import (
-	"math/bits"
-	"slices"
-)
+import "iter"
 
-// partition is one shard's records: a dense array, and a hash index once there
-// are more than a few. Removal moves the last record into the gap, so a scan
-// from the end to the start sees every record that stays, even if it is
-// interrupted by changes.
+// partition is one shard's records. Nearly always they fit its first bin. One
+// client with millions of resources spills into many more, chosen by hash, so
+// that growing or shrinking never copies more than a small part of them.
+//
+// A record's position is its bin's number above its place in that bin.
 type partition struct {
-	records []record
-	// index is open-addressed. A slot is 0, or 8 bits of hash above position+1.
-	index []uint32
-	// tombstones lets most partitions skip looking for one.
-	tombstones int32
+	first bin
+	spill *spill
+	// These counts let most partitions skip looking for a tombstone or a block.
+	tombstones, blocks int32
+}
+
+type spill struct {
+	bins    [spillBins]bin
+	records int
 }
 
 const (
-	unindexedRecords = 4
-	positionBits     = 24
-	positionMask     = 1<<positionBits - 1
+	firstBinRecords = 2048
+	// spillBins is the most for which a position fits 32 bits, signed.
+	spillBins = 127
 	// maxPartition is the most records that one shard can hold.
 	maxPartition = positionMask - 1
-	absent       = -1
 )
 
-// indexHash is seeded, so that a caller cannot grind keys into one long probe run.
-type indexHash uint64
+// spillBin uses bits of the hash that a bin's index does not.
+func (seed indexHash) spillBin(key Key) int { return 1 + int(uint32(seed.mix(key))>>8%spillBins) }
 
-// of returns where a key's probe run starts, and the tag in its slot.
-func (seed indexHash) of(key Key, slots int) (home int, tag uint32) {
-	hi, lo := bits.Mul64(key.Client^key.Item^uint64(seed), 0x9e3779b97f4a7c15)
-	mixed := hi ^ lo
-	return int((mixed >> 32) * uint64(slots) >> 32), uint32(mixed) << positionBits
+func (p *partition) len() int {
+	if p.spill == nil {
+		return len(p.first.records)
+	}
+	return len(p.first.records) + p.spill.records
 }
 
-func (p *partition) next(slot int) int {
-	if slot+1 == len(p.index) {
-		return 0
+// bin returns nil for a number past the last bin.
+func (p *partition) bin(number int) *bin {
+	switch {
+	case number == 0:
+		return &p.first
+	case p.spill == nil || number > spillBins:
+		return nil
 	}
-	return slot + 1
+	return &p.spill.bins[number-1]
+}
+
+// at returns the record at a position. It is valid until one is added or removed.
+func (p *partition) at(i int) *record {
+	if i <= positionMask {
+		return &p.first.records[i]
+	}
+	return &p.spill.bins[i>>positionBits-1].records[i&positionMask]
+}
+
+// has says whether any record is at a position.
+func (p *partition) has(i int) bool {
+	b := p.bin(i >> positionBits)
+	return b != nil && i&positionMask < len(b.records)
 }
 
 // find returns a key's position, or absent.
 func (p *partition) find(key Key, hash indexHash) int {
-	if p.index == nil {
-		for i := range p.records {
-			if p.records[i].key == key {
-				return i
-			}
-		}
+	i := p.first.find(key, hash)
+	if i != absent || p.spill == nil {
+		return i
+	}
+	number := hash.spillBin(key)
+	if i = p.bin(number).find(key, hash); i == absent {
 		return absent
 	}
-	slot, tag := hash.of(key, len(p.index))
-	for ; p.index[slot] != 0; slot = p.next(slot) {
-		if entry := p.index[slot]; entry&^positionMask == tag {
-			if i := int(entry&positionMask) - 1; p.records[i].key == key {
-				return i
+	return number<<positionBits | i
+}
+
+// add stores a record whose key is absent, and returns its position.
+func (p *partition) add(r record, hash indexHash) int {
+	if len(p.first.records) < firstBinRecords {
+		return p.first.add(r, hash)
+	}
+	if p.spill == nil {
+		p.spill = new(spill)
+	}
+	p.spill.records++
+	number := hash.spillBin(r.key)
+	return number<<positionBits | p.bin(number).add(r, hash)
+}
+
+// remove may move another record to position i. All others keep theirs.
+func (p *partition) remove(i int, hash indexHash) {
+	p.bin(i>>positionBits).remove(i&positionMask, hash)
+	if i > positionMask {
+		if p.spill.records--; p.spill.records == 0 {
+			p.spill = nil
+		}
+	}
+}
+
+// all yields each record and its position. The loop may remove the one in hand.
+func (p *partition) all() iter.Seq2[int, *record] {
+	return func(yield func(int, *record) bool) {
+		var c Cursor
+		for i := c.step(p); i != absent; i = c.step(p) {
+			if !yield(i, p.at(i)) {
+				return
 			}
 		}
 	}
-	return absent
-}
-
-// add appends a record whose key is absent, and returns its position.
-func (p *partition) add(r record, hash indexHash) int {
-	if len(p.records) == cap(p.records) {
-		p.resize(hash)
-	}
-	p.records = append(p.records, r)
-	p.link(len(p.records)-1, hash)
-	return len(p.records) - 1
-}
-
-// remove puts the last record in the place of the one at position i.
-func (p *partition) remove(i int, hash indexHash) {
-	last := len(p.records) - 1
-	if p.index != nil {
-		p.unlink(p.slotOf(i, hash), hash)
-		if i != last {
-			slot := p.slotOf(last, hash)
-			p.index[slot] = p.index[slot]&^positionMask | uint32(i+1)
-		}
-	}
-	p.records[i] = p.records[last]
-	p.records = p.records[:last]
-	if 2*last <= cap(p.records) {
-		p.resize(hash)
-	}
-}
-
-// resize leaves a fifth to spare. Small steps keep memory close to the number of
-// records, and a partition is small enough to copy without a pause.
-func (p *partition) resize(hash indexHash) {
-	n := len(p.records)
-	if n == 0 && cap(p.records) > 0 {
-		p.records, p.index = nil, nil
-		return
-	}
-	p.records = append(slices.Grow([]record(nil), n+n/5+1), p.records...)
-	p.index = nil
-	if room := cap(p.records); room > unindexedRecords {
-		p.index = make([]uint32, room+room/2)
-		for i := range p.records {
-			p.link(i, hash)
-		}
-	}
-}
-
-func (p *partition) link(i int, hash indexHash) {
-	if p.index == nil {
-		return
-	}
-	slot, tag := hash.of(p.records[i].key, len(p.index))
-	for p.index[slot] != 0 {
-		slot = p.next(slot)
-	}
-	p.index[slot] = tag | uint32(i+1)
-}
-
-func (p *partition) slotOf(i int, hash indexHash) int {
-	slot, _ := hash.of(p.records[i].key, len(p.index))
-	for p.index[slot]&positionMask != uint32(i+1) {
-		slot = p.next(slot)
-	}
-	return slot
-}
-
-// unlink empties a slot, and moves back the entries that had probed past it.
-func (p *partition) unlink(gap int, hash indexHash) {
-	slots := len(p.index)
-	for slot := p.next(gap); p.index[slot] != 0; slot = p.next(slot) {
-		home, _ := hash.of(p.records[p.index[slot]&positionMask-1].key, slots)
-		if (slot-home+slots)%slots >= (slot-gap+slots)%slots {
-			p.index[gap], gap = p.index[slot], slot
-		}
-	}
-	p.index[gap] = 0
 }

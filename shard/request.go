@@ -35,7 +35,7 @@ func (t *Table) recall(op *Op, now int64) bool {
 	if i == absent {
 		return false
 	}
-	r := &t.partition(op.Shard).records[i]
+	r := t.partition(op.Shard).at(i)
 	answer := t.attachmentOf(r).answer
 	switch {
 	case now >= requestExpiry(r):
@@ -81,13 +81,13 @@ func (t *Table) storeRequest(id ID, from *record, answer []byte, sinks Sinks, no
 	p := t.partition(id)
 	i := t.findNote(id, from.key, kindRequest)
 	if i == absent {
-		if len(p.records) >= maxPartition {
+		if p.len() >= maxPartition {
 			t.stats.RequestsEvicted++
 			return
 		}
 		i = t.insert(p, from.key, kindRequest, algorithms.Limit{})
 	}
-	r := &p.records[i]
+	r := p.at(i)
 	r.at, r.used = from.at, from.used
 	t.attachmentOf(r).answer = answer
 	t.resizeAttachment(r, attachmentBytes+int64(cap(answer)))
@@ -108,7 +108,7 @@ func (t *Table) trimRequests(now int64) {
 		t.requests = t.requests[1:]
 		t.budget.requests -= requestRefBytes
 		i := t.findNote(oldest.shard, oldest.key, kindRequest)
-		if i != absent && t.partition(oldest.shard).records[i].at == oldest.at {
+		if i != absent && t.partition(oldest.shard).at(i).at == oldest.at {
 			t.remove(oldest.shard, i)
 			if !expired {
 				t.stats.RequestsEvicted++

@@ -9,8 +9,8 @@ const tombstoneLife = 35 * 24 * 60 * 60 * 1000
 func (t *Table) reset(op *Op, hold Hold, now int64) {
 	client, p := op.Request.Client, t.partition(op.Shard)
 	stone := record{key: Key{Client: client}, at: now, used: now + tombstoneLife}
-	for i := range p.records {
-		if r := &p.records[i]; r.key.Client == client && r.kind == kindCounter {
+	for _, r := range p.all() {
+		if r.key.Client == client && r.kind == kindCounter {
 			stone.at, stone.used = max(stone.at, r.at), max(stone.used, t.expiry(r))
 		}
 	}
@@ -24,8 +24,8 @@ func (t *Table) bury(id ID, stone *record, sinks Sinks) bool {
 	if resetAt, wasReset := t.resetAt(p, stone.key); wasReset && resetAt >= stone.at {
 		return false
 	}
-	for i := len(p.records) - 1; i >= 0; i-- {
-		if r := &p.records[i]; r.key.Client == stone.key.Client && r.kind == kindCounter && r.at <= stone.at {
+	for i, r := range p.all() {
+		if r.key.Client == stone.key.Client && r.kind == kindCounter && r.at <= stone.at {
 			t.remove(id, i)
 		}
 	}
@@ -33,7 +33,7 @@ func (t *Table) bury(id ID, stone *record, sinks Sinks) bool {
 	if i == absent {
 		i = t.insert(p, stone.key, kindTombstone, algorithms.Limit{})
 	}
-	r := &p.records[i]
+	r := p.at(i)
 	r.at, r.used = stone.at, max(r.used, stone.used)
 	t.markChanged(id, i, sinks, wholeLog)
 	return true
@@ -44,8 +44,8 @@ func (t *Table) tombstoneOf(p *partition, key Key) *record {
 	if p.tombstones == 0 {
 		return nil
 	}
-	if i := p.find(Key{Client: key.Client}, t.hash); i != absent && p.records[i].kind == kindTombstone {
-		return &p.records[i]
+	if i := p.find(Key{Client: key.Client}, t.hash); i != absent && p.at(i).kind == kindTombstone {
+		return p.at(i)
 	}
 	return nil
 }

@@ -92,13 +92,13 @@ func (t *Table) Stats() Stats {
 }
 
 // Len counts a shard's records.
-func (t *Table) Len(id ID) int { return len(t.partition(id).records) }
+func (t *Table) Len(id ID) int { return t.partition(id).len() }
 
 // Drop forgets a shard's records.
 func (t *Table) Drop(id ID) {
 	p := t.partition(id)
-	for i := range p.records {
-		t.release(p, &p.records[i])
+	for _, r := range p.all() {
+		t.release(p, r)
 	}
 	*p = partition{}
 }
@@ -129,10 +129,10 @@ func (t *Table) insert(p *partition, key Key, k kind, limit algorithms.Limit) in
 
 func (t *Table) remove(id ID, i int) {
 	p := t.partition(id)
-	t.release(p, &p.records[i])
+	t.release(p, p.at(i))
 	p.remove(i, t.hash)
-	if i < len(p.records) { // the queues know the moved record by its old position
-		t.enqueue(id, i, p.records[i].unsent)
+	if p.has(i) { // the queues know the moved record by its old position
+		t.enqueue(id, i, p.at(i).unsent)
 	}
 }
 
@@ -187,7 +187,7 @@ func (t *Table) findCounter(id ID, key Key, limit algorithms.Limit) int {
 	if i == absent {
 		return absent
 	}
-	if r := &p.records[i]; r.kind == kindCounter && sameShape(t.limitOf(r), limit) {
+	if r := p.at(i); r.kind == kindCounter && sameShape(t.limitOf(r), limit) {
 		return i
 	}
 	t.remove(id, i)
@@ -198,7 +198,7 @@ func (t *Table) findCounter(id ID, key Key, limit algorithms.Limit) int {
 func (t *Table) findNote(id ID, key Key, k kind) int {
 	p := t.partition(id)
 	i := p.find(key, t.hash)
-	if i != absent && p.records[i].kind != k {
+	if i != absent && p.at(i).kind != k {
 		t.remove(id, i)
 		return absent
 	}
