@@ -190,13 +190,14 @@ func (t *Txn) undo(ops []*shard.Op) []*shard.Op {
 }
 
 func (t *Txn) afterUndo(ops []*shard.Op) []*shard.Op {
+	stuck := false
 	for i := range t.Parts {
-		// The part may still hold its charge, and must not be charged again or waved through.
+		// The part may still hold its charge, so it must not be charged again. Its verdicts stand.
 		if p := &t.Parts[i]; p.Action == shard.Undo && p.Outcome != shard.Done {
-			return t.finish(ops)
+			p.Outcome, stuck = shard.Done, true
 		}
 	}
-	if t.races++; t.races > maxRaces {
+	if t.races++; stuck || t.races > maxRaces {
 		return t.finish(ops)
 	}
 	return t.round(ops, peeking, algorithms.Peek)
