@@ -163,14 +163,14 @@ func (g *Gossip) Addr() netip.AddrPort { return g.table.own().Gossip }
 // this one.
 func (g *Gossip) SeedsAreOnlySelf() bool { return g.joiner.seedsAreOnlySelf() }
 
-// SetLeaving tells the others that this node is about to leave. It does not
-// wait for the network.
-func (g *Gossip) SetLeaving() {
+// announceLeaving lets the others tell the coming departure from a crash. It
+// waits until the news is sent, or the departure would replace it in memberlist's queue.
+func (g *Gossip) announceLeaving(timeout time.Duration) {
 	g.table.setLeaving()
-	// memberlist drops an update that crosses a refutation, hence the loop. The
-	// time-out is for the wait until the news is sent, which is of no interest.
+	// memberlist drops an update that crosses a refutation, hence the loop. A
+	// time-out only costs the others a warning.
 	for !g.table.leavingIsRecorded() {
-		_ = g.list.UpdateNode(time.Nanosecond)
+		_ = g.list.UpdateNode(timeout)
 	}
 }
 
@@ -184,8 +184,9 @@ func (g *Gossip) Leave(timeout time.Duration) error {
 		return errors.New("cannot leave the cluster: gossip is closed")
 	}
 	g.stop()
-	g.SetLeaving()
-	return g.list.Leave(max(timeout, time.Nanosecond)) // Zero would wait for ever.
+	half := max(timeout/2, time.Nanosecond) // Zero would wait for ever.
+	g.announceLeaving(half)
+	return g.list.Leave(half)
 }
 
 // Close stops gossip. Without Leave it looks like a crash to the others. It may

@@ -30,13 +30,9 @@ func TestNodesFindEachOtherThroughASeed(t *testing.T) {
 	assert.NotContains(t, a.log.String()+b.log.String(), "level=WARN")
 }
 
-func TestLeavingIsSeenAndThenTheNodeIsGone(t *testing.T) {
+func TestANodeThatLeavesIsGoneWithoutAWarning(t *testing.T) {
 	t.Parallel()
 	a, b, c := startThree(t)
-	c.SetLeaving()
-	assert.True(t, c.Members()[2].Leaving)
-	waitForCluster(t, a, b, c)
-
 	require.NoError(t, c.Leave(patience))
 	waitForCluster(t, a, b)
 	assert.Contains(t, a.log.String(), "node left")
@@ -59,7 +55,7 @@ func TestANodeReturnsUnderItsName(t *testing.T) {
 	t.Parallel()
 	endings := map[string]func(*testing.T, testNode){
 		"crash":               func(*testing.T, testNode) {},
-		"crash while leaving": func(_ *testing.T, n testNode) { n.SetLeaving(); _ = n.list.UpdateNode(patience) },
+		"crash while leaving": func(_ *testing.T, n testNode) { n.announceLeaving(patience) },
 		"leave":               func(t *testing.T, n testNode) { require.NoError(t, n.Leave(patience)) },
 	}
 	for ending, end := range endings {
@@ -237,7 +233,6 @@ func BenchmarkNews(b *testing.B) {
 		timed("cut", cut, []testNode{x, y}, []testNode{z})
 		time.Sleep(2 * time.Second) // Until retries are at their slowest.
 		timed("heal", func() { wire.cutOff.Store(nil) }, []testNode{x, y, z})
-		timed("leaving", z.SetLeaving, []testNode{x, y, z})
 		timed("leave", func() { require.NoError(b, z.Leave(patience)) }, []testNode{x, y})
 		timed("crash", func() { require.NoError(b, y.Close()) }, []testNode{x})
 	}

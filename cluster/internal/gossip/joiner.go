@@ -163,6 +163,9 @@ func (j *joiner) callSeed(ctx context.Context, e errand) {
 // lookFor pings a lost member until it is back. A ping names its target, so a
 // node of another cluster that has inherited the address is left alone.
 func (j *joiner) lookFor(ctx context.Context, l loss) {
+	if l.leaving { // A ping carries the news that is still queued, which a stranger would take up.
+		sleep(ctx, reprieve)
+	}
 	lastCall := time.AfterFunc(reprieve, func() { j.table.drop(l) })
 	defer lastCall.Stop()
 	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, slowestRetry-probeTimeout) {

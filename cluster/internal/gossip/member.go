@@ -18,8 +18,8 @@ type Member struct {
 	Boot uint64
 	// Gossip and Peer are its advertised addresses.
 	Gossip, Peer netip.AddrPort
-	// Leaving is set while it hands its work over.
-	Leaving bool
+	// leaving comes just before a departure, which memberlist reports like a crash.
+	leaving bool
 }
 
 // A member's meta is a version, flags, the peer port and the boot id. A later
@@ -34,7 +34,7 @@ var errUnknownMeta = errors.New("it is not a weir node of a version that this on
 
 func (m Member) appendMeta(b []byte) []byte {
 	var flags byte
-	if m.Leaving {
+	if m.leaving {
 		flags |= flagLeaving
 	}
 	b = append(b, metaVersion, flags)
@@ -53,7 +53,7 @@ func memberOf(node *memberlist.Node) (Member, error) {
 		Boot:    binary.BigEndian.Uint64(node.Meta[4:]),
 		Gossip:  addr,
 		Peer:    netip.AddrPortFrom(addr.Addr(), binary.BigEndian.Uint16(node.Meta[2:])),
-		Leaving: node.Meta[1]&flagLeaving != 0,
+		leaving: node.Meta[1]&flagLeaving != 0,
 	}, nil
 }
 

@@ -90,8 +90,8 @@ func (t *table) addresses() map[netip.AddrPort]bool {
 func (t *table) setLeaving() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if self := t.members[t.name]; !self.Leaving {
-		self.Leaving = true
+	if self := t.members[t.name]; !self.leaving {
+		self.leaving = true
 		t.members[t.name] = self
 		signal(t.changed)
 	}
@@ -108,7 +108,7 @@ func (t *table) reportAlive(m Member) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if m.Name == t.name {
-		t.leavingRecorded = t.leavingRecorded || m.Leaving
+		t.leavingRecorded = t.leavingRecorded || m.leaving
 		return
 	}
 	delete(t.lost, m.Name)
@@ -120,8 +120,6 @@ func (t *table) reportAlive(m Member) {
 		t.logger.Info("node joined", "member", m.Name, "addr", m.Gossip)
 	case m.Boot != old.Boot:
 		t.logger.Info("node restarted", "member", m.Name, "addr", m.Gossip)
-	case m.Leaving:
-		t.logger.Info("node is leaving", "member", m.Name, "addr", m.Gossip)
 	}
 	t.members[m.Name] = m
 	signal(t.changed)
@@ -142,7 +140,7 @@ func (t *table) reportGone(name string, now time.Time) {
 		delete(t.lost, oldest.Name)
 	}
 	t.lost[name] = loss{m, now}
-	if m.Leaving {
+	if m.leaving {
 		t.removeLocked(name)
 	}
 }
@@ -161,7 +159,7 @@ func (t *table) removeLocked(name string) {
 	if !known {
 		return
 	}
-	if m.Leaving {
+	if m.leaving {
 		t.logger.Info("node left", "member", name, "addr", m.Gossip)
 	} else {
 		t.logger.Warn("node lost", "member", name, "addr", m.Gossip)

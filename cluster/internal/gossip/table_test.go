@@ -31,7 +31,7 @@ func TestARefutedDeathChangesNothing(t *testing.T) {
 func TestLostMembersAreBoundedInNumberAndAge(t *testing.T) {
 	members, now := quietTable(), time.Now()
 	for i := range maxLost + 5 {
-		members.reportAlive(Member{Name: strconv.Itoa(i), Leaving: true})
+		members.reportAlive(Member{Name: strconv.Itoa(i), leaving: true})
 		members.reportGone(strconv.Itoa(i), now.Add(time.Duration(i)))
 	}
 	assert.Len(t, members.losses(now), maxLost)
@@ -43,7 +43,7 @@ func TestLostMembersAreBoundedInNumberAndAge(t *testing.T) {
 func TestMetaOfVersion1(t *testing.T) {
 	const meta = "\x01\x01\x1f\x0b\x00\x00\x00\x00\x00\x00\x01\x02"
 	want := Member{
-		Name: "a", Boot: 0x102, Leaving: true,
+		Name: "a", Boot: 0x102, leaving: true,
 		Gossip: netip.MustParseAddrPort("10.0.0.1:7946"), Peer: netip.MustParseAddrPort("10.0.0.1:7947"),
 	}
 	assert.Equal(t, meta, string(want.appendMeta(nil)))
