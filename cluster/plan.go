@@ -20,6 +20,9 @@ type plan struct {
 	labels  []label
 	// uncounted is the first policy that has no limits.
 	uncounted *policy.Policy
+	watches   []shard.Watch
+	// blocked is set by the plan's owner. If it is nil, no key without limits meets a block.
+	blocked *shardSet
 }
 
 // label says what a charge is for.
@@ -34,6 +37,7 @@ type label struct {
 // begin resolves a valid check's keys into charges.
 func (p *plan) begin(c *Check, policies *policy.Set, now int64) {
 	p.charges, p.labels, p.uncounted = p.charges[:0], p.labels[:0], nil
+	p.watches = p.watches[:0]
 	for i := range c.Keys {
 		p.addKey(&c.Keys[i], int32(i), policies, now)
 	}
@@ -41,7 +45,9 @@ func (p *plan) begin(c *Check, policies *policy.Set, now int64) {
 		p.sortByCounter()
 		p.joinTwins()
 	}
-	p.splitByShard()
+	if p.splitByShard(); len(p.watches) > 0 {
+		p.handOutWatches()
+	}
 	p.txn.Mode, p.txn.Request = c.Mode, shard.Key{}
 	if c.RequestID != "" {
 		p.txn.Memo = appendIdentity(p.txn.Memo[:0], c)
@@ -59,9 +65,13 @@ func (p *plan) addKey(key *Key, index int32, policies *policy.Set, now int64) {
 	}
 	if match.Policy == nil || len(match.Policy.Limits) == 0 {
 		p.uncounted = cmp.Or(p.uncounted, match.Policy)
+		p.addUncounted(key, index, cmp.Or(match.Policy, noPolicy))
 		return
 	}
 	home, client := shard.Of(key.ClientID), shard.ClientOf(key.ClientID)
+	if match.Policy.TrackUsage || match.Policy.Block != nil {
+		p.watch(key.ClientID, client, match.Policy)
+	}
 	for i := range match.Policy.Limits {
 		limit := &match.Policy.Limits[i]
 		name := shard.CounterName{Dimension: key.Dimension, Scope: key.Resource, LimitName: limit.Name}
@@ -73,6 +83,7 @@ func (p *plan) addKey(key *Key, index int32, policies *policy.Set, now int64) {
 		p.labels = append(p.labels, label{match.Policy, limit, home, index, int32(len(p.labels))})
 		p.charges = append(p.charges, shard.Charge{
 			Key: client.Counter(name, limit.Limit), Limit: limit.Limit, Cost: key.cost(), Shadow: limit.Shadow,
+			Watched: match.Policy.Block != nil && !limit.Shadow,
 		})
 	}
 }

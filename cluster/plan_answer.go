@@ -21,13 +21,45 @@ func (p *plan) answer(a *Answer, drift int64) {
 		}
 	}
 	*a = Answer{Allowed: true, Reason: ReasonNoPolicy, Limit: -1, Remaining: -1, Limits: a.Limits[:0]}
-	if len(p.labels) == 0 {
-		if p.uncounted != nil {
-			a.Reason, a.Policy = ReasonUnlimited, p.uncounted.Name
-		}
-		return
+	if first := p.firstCounted(); first != nil {
+		p.answerByLimits(a, first, drift)
+	} else if p.uncounted != nil {
+		a.Reason, a.Policy = ReasonUnlimited, p.uncounted.Name
 	}
-	a.Reason, a.Policy = ReasonOK, p.labels[0].policy.Name
+	p.answerBlocks(a, drift)
+}
+
+// firstCounted returns the label of the check's first limit, or nil if it has none.
+func (p *plan) firstCounted() (first *label) {
+	for i := range p.labels {
+		if l := &p.labels[i]; l.limit != probeLimit && (first == nil || l.place < first.place) {
+			first = l
+		}
+	}
+	return first
+}
+
+// answerBlocks gives a block's reason, and its wait where no limit has carried that.
+func (p *plan) answerBlocks(a *Answer, drift int64) {
+	labels := p.labels
+	for i := range p.txn.Parts {
+		part := &p.txn.Parts[i]
+		if part.Outcome == shard.Done && part.BlockedUntil != 0 {
+			if a.Allowed {
+				a.Policy, a.Limit, a.Remaining, a.ResetAtUnix = labels[0].policy.Name, -1, -1, 0
+			}
+			a.Allowed, a.Reason = false, ReasonBlocked
+			a.ResetAtUnix = max(a.ResetAtUnix, ceilSeconds(part.BlockedUntil-drift))
+			if a.RetryAfterMs != algorithms.Never {
+				a.RetryAfterMs = max(a.RetryAfterMs, part.BlockedFor)
+			}
+		}
+		labels = labels[len(part.Charges):]
+	}
+}
+
+func (p *plan) answerByLimits(a *Answer, first *label, drift int64) {
+	a.Reason, a.Policy = ReasonOK, first.policy.Name
 	if undecided := p.listLimits(a, drift); undecided != nil {
 		a.Reason, a.Policy, a.Degraded = ReasonUnavailable, undecided.policy.Name, true
 		if undecided.deniesOnFailure() && p.txn.Mode != algorithms.Refund {
@@ -57,7 +89,7 @@ func (p *plan) listLimits(a *Answer, drift int64) (undecided *label) {
 		part := &p.txn.Parts[i]
 		for n := range part.Charges {
 			l, entry := &labels[n], &a.Limits[labels[n].place]
-			if part.Outcome == shard.Done {
+			if part.Outcome == shard.Done && l.limit != probeLimit {
 				l.describe(entry, &part.Charges[n].Verdict, drift)
 				a.ShadowDenied = a.ShadowDenied || entry.Shadow && !entry.Allowed
 				continue

@@ -15,6 +15,7 @@ func (p *plan) appendLabels(b []byte) []byte {
 	for _, l := range p.labels {
 		b = wire.AppendBytes(wire.AppendBytes(b, l.policy.Name), l.limit.Name)
 		b = wire.AppendBool(wire.AppendBool(b, l.policy.DenyOnFailure), l.limit.Shadow)
+		b = wire.AppendBool(b, l.limit == probeLimit)
 		b = append(b, byte(l.limit.Algorithm))
 		b = wire.AppendVarints(b, l.limit.Max, int64(l.limit.Window), l.limit.Refill, int64(l.shard), int64(l.key), int64(l.place))
 	}
@@ -47,10 +48,14 @@ func (p *plan) readLabels(data []byte) error {
 	for i := range labels {
 		owner, limit := &policy.Policy{Name: string(r.Bytes())}, &policy.Limit{Name: string(r.Bytes())}
 		owner.DenyOnFailure, limit.Shadow = r.Bool(), r.Bool()
+		isProbe := r.Bool()
 		limit.Limit = algorithms.Limit{
 			Algorithm: algorithms.Algorithm(r.Byte()), Max: r.Varint(), Window: algorithms.Window(r.Varint()), Refill: r.Varint(),
 		}
 		r.Require(limit.Validate() == nil)
+		if isProbe {
+			limit = probeLimit
+		}
 		labels[i] = label{owner, limit, shard.ID(r.Varint()), int32(r.Varint()), int32(r.Between(0, int64(len(labels)-1)))}
 		charges[i] = shard.Charge{Limit: limit.Limit, Shadow: limit.Shadow}
 	}

@@ -16,17 +16,21 @@ const replaySweepSteps = 8
 // Replay is the engine of a Node on a virtual clock, with no goroutine or
 // network. One goroutine may use it.
 type Replay struct {
-	policies *policy.Set
-	table    *shard.Table
-	now      int64
-	plan     plan
-	ops      []*shard.Op
+	policies  *policy.Set
+	table     *shard.Table
+	now       int64
+	plan      plan
+	ops       []*shard.Op
+	blocked   shardSet
+	anomalies []Anomaly
 }
 
 // NewReplay returns an engine with no use recorded.
 func NewReplay(policies *policy.Set) *Replay {
 	table := shard.NewTable(shard.TableConfig{Stripe: shard.Stripe{Of: 1, Shards: shard.Count}, Seed: rand.Uint64()})
-	return &Replay{policies: policies, table: table, now: math.MinInt64}
+	r := &Replay{policies: policies, table: table, now: math.MinInt64}
+	r.plan.blocked = &r.blocked
+	return r
 }
 
 // Check decides a check at the given time, or at the latest one so far: the
@@ -44,7 +48,15 @@ func (r *Replay) Check(at time.Time, c Check) (Answer, error) {
 		}
 	}
 	r.table.Sweep(r.now, replaySweepSteps*max(1, len(r.plan.charges)))
+	r.anomalies = r.anomalies[:0]
+	for _, found := range r.table.TakeAnomalies() {
+		r.blocked.add(found.Shard)
+		r.anomalies = append(r.anomalies, anomalyOf(found, 0))
+	}
 	var answer Answer
 	r.plan.answer(&answer, 0)
 	return answer, nil
 }
+
+// Anomalies returns the clients that the last check got blocked. The slice is valid until the next.
+func (r *Replay) Anomalies() []Anomaly { return r.anomalies }

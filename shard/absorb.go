@@ -45,6 +45,12 @@ func (t *Table) Absorb(id ID, records []byte, trust Trust, sinks Sinks, now int6
 			changed = t.bury(id, &in.record, sinks) || changed
 		case kindRequest:
 			changed = t.absorbRequest(id, &in, trust, sinks, now) || changed
+		case kindBlock:
+			changed = now < in.note.keepUntil && t.storeBlock(id, &in, sinks, now) || changed
+		case kindUsage:
+			changed = t.absorbUsage(id, &in, sinks, now) || changed
+		case kindScore:
+			changed = t.absorbScore(id, &in, trust, sinks, now) || changed
 		}
 	}
 	return changed, nil
@@ -114,6 +120,7 @@ func (t *Table) replace(id ID, i int, in *incoming, s algorithms.State, sinks Si
 	r := t.partition(id).at(i)
 	t.setState(r, s, in.rule)
 	r.epoch, r.writes = in.epoch, in.writes
+	t.setWatched(r, in.watched, in.inherited)
 	t.markChanged(id, i, sinks, logFrom)
 	if r.attached && t.overBudget() {
 		t.makeRoom(nil, cheapLoss, s.At)
@@ -127,7 +134,9 @@ func (t *Table) mergeCounter(id ID, i int, in *incoming, theirs algorithms.State
 		limit = in.rule
 	}
 	ours := algorithms.Convert(t.stateOf(r), t.limitOf(r), limit, at)
-	merged := algorithms.Merge(ours, algorithms.Convert(theirs, in.rule, limit, at), limit)
+	theirs = algorithms.Convert(theirs, in.rule, limit, at)
+	t.findExcess(id, r, in, ours, theirs, limit)
+	merged := algorithms.Merge(ours, theirs, limit)
 	r.epoch, r.writes = mixedEpoch, max(r.writes, in.writes)
 	if at == r.at && sameUse(merged, ours) {
 		return false

@@ -9,7 +9,7 @@ import (
 // What things cost against the cap, with their share of indexes and spare room.
 const (
 	recordBytes     = 88
-	attachmentBytes = 104
+	attachmentBytes = 112
 	limitBytes      = 128
 	requestRefBytes = 64
 )
@@ -17,6 +17,10 @@ const (
 const (
 	// requestShare is the part of the cap, as a divisor, that request ids may use.
 	requestShare = 8
+	// usageShare and scoreShare are the parts for daily usage and for anomaly
+	// scores, within the counters' own. Automatic blocks get as much as scores.
+	usageShare = 4
+	scoreShare = 16
 	// evictionSample is how many counters are compared to find one to drop.
 	evictionSample = 32
 	// cheapLoss is the used share of its limit up to which a counter may be
@@ -27,24 +31,38 @@ const (
 type budget struct {
 	counters, maxCounters int64
 	requests, maxRequests int64
+	usage, maxUsage       int64
+	scores, maxScores     int64
+	blocks                int64
 }
 
 func newBudget(maxBytes int64) budget {
 	if maxBytes == 0 {
 		maxBytes = math.MaxInt64
 	}
-	return budget{maxCounters: maxBytes - maxBytes/requestShare, maxRequests: maxBytes / requestShare}
+	return budget{
+		maxCounters: maxBytes - maxBytes/requestShare, maxRequests: maxBytes / requestShare,
+		maxUsage: maxBytes / usageShare, maxScores: maxBytes / scoreShare,
+	}
 }
 
 func (b *budget) account(k kind) *int64 {
-	if k == kindRequest {
+	switch k {
+	case kindRequest:
 		return &b.requests
+	case kindUsage:
+		return &b.usage
+	case kindScore:
+		return &b.scores
+	case kindBlock:
+		return &b.blocks
 	}
 	return &b.counters
 }
 
 func (t *Table) counterBytes() int64 {
-	return t.budget.counters + int64(len(t.limits.numbers))*limitBytes
+	b := &t.budget
+	return b.counters + b.usage + b.scores + b.blocks + int64(len(t.limits.numbers)*limitBytes+len(t.inherited)*inheritanceBytes)
 }
 
 func (t *Table) overBudget() bool { return t.counterBytes() >= t.budget.maxCounters }
@@ -126,6 +144,5 @@ func lossOf(s algorithms.State, limit algorithms.Limit, now int64) float64 {
 	if limit.Max == 0 { // it denies whatever it holds
 		return 0
 	}
-	_, verdict := algorithms.Decide(s, limit, algorithms.Peek, 0, now)
-	return float64(limit.Max-verdict.Remaining) / float64(limit.Max)
+	return float64(useOf(s, limit, now)) / float64(limit.Max)
 }

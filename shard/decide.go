@@ -4,7 +4,22 @@ import "github.com/weir-limiter/weir/algorithms"
 
 // decide reports whether anything was spent or given back.
 func (t *Table) decide(op *Op, hold Hold, now int64) bool {
+	t.findBlock(op, now)
 	mode := op.Mode
+	if op.BlockedUntil != 0 && mode == algorithms.Charge {
+		mode = algorithms.Peek
+	}
+	spent := t.decideCharges(op, mode, hold, now)
+	if op.BlockedUntil != 0 {
+		t.enforceBlock(op, now)
+	}
+	if op.Alone && op.Tallied(op.Mode) && op.Outcome == Done {
+		t.tally(op, op.Allowed(), hold, now)
+	}
+	return spent
+}
+
+func (t *Table) decideCharges(op *Op, mode algorithms.Mode, hold Hold, now int64) bool {
 	tight := t.overBudget() || t.Len(op.Shard)+len(op.Charges) > maxPartition
 	if len(op.Charges) == 1 && !tight { // nothing to agree with, so one pass is enough
 		return t.apply(op.Shard, &op.Charges[0], mode, hold, now)
@@ -71,6 +86,12 @@ func (t *Table) Restate(op *Op, fitted uint64, now int64) {
 	for i := range op.Charges {
 		t.restate(op.Shard, &op.Charges[i], fitted&fitBit(i) != 0, now)
 	}
+	// Only a record spends during a block.
+	if t.findBlock(op, now); op.Mode != algorithms.Record {
+		op.BlockedUntil, op.BlockedFor = 0, 0
+	} else if op.BlockedUntil != 0 {
+		t.enforceBlock(op, now)
+	}
 }
 
 // Fitted packs which charges fitted. Those past the 63rd share a bit.
@@ -118,6 +139,9 @@ func (t *Table) look(id ID, c *Charge, now int64) algorithms.Verdict {
 // apply decides one charge, and reports whether its counter's use changed.
 func (t *Table) apply(id ID, c *Charge, mode algorithms.Mode, hold Hold, now int64) bool {
 	i, s, relimited := t.load(id, c, now)
+	if c.Watched && i != absent && t.partition(id).at(i).epoch != hold.Epoch {
+		t.inherit(t.partition(id).at(i), s, c.Limit, now)
+	}
 	newest := s.Log.Newest()
 	s, c.Verdict = algorithms.Decide(s, c.Limit, mode, c.Cost, now)
 
@@ -129,14 +153,17 @@ func (t *Table) apply(id ID, c *Charge, mode algorithms.Mode, hold Hold, now int
 		if i == absent {
 			i = t.insert(t.partition(id), c.Key, kindCounter, c.Limit)
 		}
-		t.write(id, i, s, c.Limit, hold, min(newest, s.Log.Newest()))
+		t.write(id, i, s, c, hold, min(newest, s.Log.Newest()))
 	}
 	return spent
 }
 
-func (t *Table) write(id ID, i int, s algorithms.State, limit algorithms.Limit, hold Hold, logFrom int64) {
+func (t *Table) write(id ID, i int, s algorithms.State, c *Charge, hold Hold, logFrom int64) {
 	r := t.partition(id).at(i)
-	t.setState(r, s, limit)
+	t.setState(r, s, c.Limit)
+	if r.watched != c.Watched {
+		t.setWatched(r, c.Watched, inheritance{})
+	}
 	r.epoch = hold.Epoch
 	r.writes++
 	t.markChanged(id, i, hold.Sinks, logFrom)
@@ -155,7 +182,7 @@ func (t *Table) undo(op *Op, hold Hold, now int64) {
 		}
 		if i, s, _ := t.load(op.Shard, c, now); i != absent {
 			s = algorithms.Undo(s, c.Limit, c.Cost, c.Verdict, now)
-			t.write(op.Shard, i, s, c.Limit, hold, c.Verdict.At)
+			t.write(op.Shard, i, s, c, hold, c.Verdict.At)
 		}
 	}
 	for n := range op.Charges {

@@ -54,6 +54,8 @@ func (t *Table) expiry(r *record) int64 {
 		return r.used
 	case kindRequest:
 		return requestExpiry(r)
+	case kindBlock, kindUsage, kindScore:
+		return t.noteOf(r).keepUntil
 	default:
 		return algorithms.Expiry(t.stateOf(r), t.limitOf(r))
 	}

@@ -16,6 +16,16 @@ const (
 	Settle
 	// Reset forgets all counters of the client that Request names.
 	Reset
+	// Block denies the client that Request names until Until. Memo is the reason.
+	Block
+	// Unblock lifts the blocks of the client that Request names.
+	Unblock
+	// Inspect judges the charges and reports on the client that Request names. It changes nothing.
+	Inspect
+	// Tally counts a check that spanned shards for Watches, by Passed and the verdicts that it carries.
+	Tally
+
+	lastAction = iota - 1
 )
 
 // Outcome is how an operation ended. Its values are part of the peer format.
@@ -50,6 +60,23 @@ type Op struct {
 	// Claimant tells the retries of one Claim from the claims of others. It is positive.
 	Claimant int64
 	Memo     []byte
+
+	// BlockedUntil, unless 0, is the end of a block that denied a Decide, which
+	// was BlockedFor milliseconds away.
+	BlockedUntil, BlockedFor int64
+	Watches                  []Watch
+	// Alone says that a Decide is all of its check, and so needs no Tally.
+	Alone bool
+	// Passed is the verdict on the whole check, for a Tally.
+	Passed bool
+
+	// At is the time of a Reset, Block or Unblock that first happened elsewhere;
+	// such an operation may come twice, or out of order. If it is 0, the operation
+	// happens now, and its result sets At.
+	At int64
+	// Until and ClientID are for a Block; ClientID for an Unblock too.
+	Until    int64
+	ClientID []byte
 }
 
 // Charge is a cost on one counter, and its verdict.
@@ -61,23 +88,25 @@ type Charge struct {
 	Shadow bool
 	// Echo charges are judged but spend nothing, because another charge of the
 	// operation spends on the same counter.
-	Echo    bool
+	Echo bool
+	// Watched charges are the enforced ones of a policy that blocks anomalies.
+	Watched bool
 	Verdict algorithms.Verdict
 }
 
-// Allowed says whether every charge but the shadows fitted.
+// Allowed says whether every charge but the shadows fitted, and no client is blocked.
 func (op *Op) Allowed() bool {
 	for i := range op.Charges {
 		if c := &op.Charges[i]; !c.Verdict.Fits && !c.Shadow {
 			return false
 		}
 	}
-	return true
+	return op.BlockedUntil == 0
 }
 
 // Durable says whether the operation may be acknowledged only once the
 // secondary has its changes, so that no failover undoes it.
-func (op *Op) Durable() bool { return op.Action == Reset }
+func (op *Op) Durable() bool { return op.Action == Reset || op.Action == Block || op.Action == Unblock }
 
 // Hold is the authority under which a shard is changed.
 type Hold struct {
@@ -106,6 +135,13 @@ func (t *Table) Apply(op *Op, hold Hold, now int64) (spent bool) {
 		t.settle(op, hold, now)
 	case Reset:
 		t.reset(op, hold, now)
+		return true
+	case Block, Unblock:
+		t.setBlock(op, hold, now)
+	case Inspect:
+		t.inspect(op, now)
+	case Tally:
+		t.tally(op, op.Passed, hold, now)
 		return true
 	}
 	return false

@@ -12,50 +12,100 @@ import (
 const (
 	shadowFlag = 1 << iota
 	echoFlag
+	watchedChargeFlag
 )
 
-// AppendQuestion encodes what the operation asks, without its shard. It holds
-// digests only, so no client's text can break a peer stream.
+// Flags of an encoded question.
+const (
+	requestFlag = 1 << iota
+	watchesFlag
+	aloneFlag
+	passedFlag
+)
+
+func flagIf(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// AppendQuestion encodes what the operation asks, without its shard. A client's
+// text, where there is any, stands behind its length and may hold any bytes.
 func (op *Op) AppendQuestion(b []byte) []byte {
-	b = wire.AppendBool(append(b, byte(op.Action), byte(op.Mode)), op.Request != Key{})
+	flags := flagIf(op.Request != Key{}, requestFlag) | flagIf(len(op.Watches) > 0, watchesFlag) |
+		flagIf(op.Alone, aloneFlag) | flagIf(op.Passed, passedFlag)
+	b = append(b, byte(op.Action), byte(op.Mode), flags)
 	if op.Request != (Key{}) {
 		b = wire.AppendBytes(binary.AppendVarint(appendKey(b, op.Request), op.Claimant), op.Memo)
 	}
 	b = wire.AppendCount(b, len(op.Charges))
 	for i := range op.Charges {
 		c := &op.Charges[i]
-		var flags byte
-		if c.Shadow {
-			flags |= shadowFlag
-		}
-		if c.Echo {
-			flags |= echoFlag
-		}
+		flags := flagIf(c.Shadow, shadowFlag) | flagIf(c.Echo, echoFlag) | flagIf(c.Watched, watchedChargeFlag)
 		b = binary.AppendVarint(appendLimit(appendKey(append(b, flags), c.Key), c.Limit), c.Cost)
 	}
-	if op.Action == Undo {
-		b = op.AppendResult(b)
+	if len(op.Watches) > 0 {
+		b = op.appendWatches(b)
+	}
+	switch op.Action {
+	case Undo, Tally:
+		b = op.appendVerdicts(b)
+	case Reset, Block, Unblock:
+		b = wire.AppendBytes(wire.AppendVarints(b, op.At, op.Until), op.ClientID)
 	}
 	return b
+}
+
+func (op *Op) appendWatches(b []byte) []byte {
+	b = wire.AppendCount(b, len(op.Watches))
+	for i := range op.Watches {
+		w := &op.Watches[i]
+		b = wire.AppendBytes(binary.LittleEndian.AppendUint64(b, w.Client.Client), w.ClientID)
+		if b = binary.AppendVarint(wire.AppendBool(b, w.TrackUsage), w.BlockFor); w.BlockFor > 0 {
+			b = wire.AppendBytes(appendFloat(b, w.Threshold), w.Policy)
+		}
+	}
+	return b
+}
+
+func (op *Op) readWatches(r *wire.Reader) {
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		var w *Watch
+		op.Watches, w = AddWatch(op.Watches)
+		w.Client.Client, w.ClientID = r.Uint64(), append(w.ClientID, r.Bytes()...)
+		if w.TrackUsage, w.BlockFor = r.Bool(), r.Between(0, maxTime); w.BlockFor > 0 {
+			w.Threshold, w.Policy = readFloat(r), append(w.Policy, r.Bytes()...)
+		}
+	}
 }
 
 // ReadQuestion is the inverse of AppendQuestion. It reuses the operation's memory.
 func (op *Op) ReadQuestion(data []byte) error {
 	r := wire.NewReader(data)
-	*op = Op{Shard: op.Shard, Action: Action(r.Byte()), Mode: algorithms.Mode(r.Byte()), Charges: op.Charges[:0], Memo: op.Memo[:0]}
-	r.Require(op.Action <= Reset && op.Mode <= algorithms.Refund)
-	if r.Bool() {
+	*op = Op{Shard: op.Shard, Charges: op.Charges[:0], Memo: op.Memo[:0], Watches: op.Watches[:0]}
+	op.Action, op.Mode = Action(r.Byte()), algorithms.Mode(r.Byte())
+	r.Require(op.Action <= lastAction && op.Mode <= algorithms.Refund)
+	parts := r.Byte()
+	op.Alone, op.Passed = parts&aloneFlag != 0, parts&passedFlag != 0
+	if parts&requestFlag != 0 {
 		op.Request, op.Claimant, op.Memo = readKey(&r), r.Varint(), append(op.Memo, r.Bytes()...)
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		flags := r.Byte()
 		op.Charges = append(op.Charges, Charge{
-			Shadow: flags&shadowFlag != 0, Echo: flags&echoFlag != 0,
+			Shadow: flags&shadowFlag != 0, Echo: flags&echoFlag != 0, Watched: flags&watchedChargeFlag != 0,
 			Key: readKey(&r), Limit: readLimit(&r), Cost: r.Between(0, maxStored),
 		})
 	}
-	if op.Action == Undo {
-		op.readResult(&r)
+	if parts&watchesFlag != 0 {
+		op.readWatches(&r)
+	}
+	switch op.Action {
+	case Undo, Tally:
+		op.readVerdicts(&r)
+	case Reset, Block, Unblock:
+		op.At, op.Until, op.ClientID = r.Between(0, maxTime), r.Between(0, maxTime), slices.Clone(r.Bytes())
 	}
 	return r.Err()
 }
@@ -63,10 +113,26 @@ func (op *Op) ReadQuestion(data []byte) error {
 // AppendResult encodes the operation's outcome and verdicts.
 func (op *Op) AppendResult(b []byte) []byte {
 	b = append(b, byte(op.Outcome))
-	if op.Outcome == Repeated {
+	switch {
+	case op.Outcome == Repeated:
 		return wire.AppendBytes(b, op.Memo)
+	case op.Outcome != Done, op.Action == Tally:
+		return b
+	case op.timed():
+		b = binary.AppendVarint(b, op.At)
+	case op.Action == Inspect:
+		b = wire.AppendBytes(b, op.Memo)
 	}
-	b = binary.AppendVarint(binary.LittleEndian.AppendUint32(b, uint32(op.Epoch)), op.AsOf)
+	return op.appendVerdicts(b)
+}
+
+func (op *Op) timed() bool { return op.Action == Reset || op.Action == Block || op.Action == Unblock }
+
+func (op *Op) appendVerdicts(b []byte) []byte {
+	b = wire.AppendVarints(binary.LittleEndian.AppendUint32(b, uint32(op.Epoch)), op.AsOf, op.BlockedUntil)
+	if op.BlockedUntil != 0 {
+		b = binary.AppendVarint(b, op.BlockedFor)
+	}
 	for i := range op.Charges {
 		v := &op.Charges[i].Verdict
 		b = wire.AppendVarints(wire.AppendBool(b, v.Fits), v.Remaining, v.RetryAfter, v.At, v.ResetAt-v.At)
@@ -74,7 +140,7 @@ func (op *Op) AppendResult(b []byte) []byte {
 	return b
 }
 
-// ReadResult is the inverse of AppendResult, for an operation with as many charges.
+// ReadResult is the inverse of AppendResult, for an operation with the same action and as many charges.
 func (op *Op) ReadResult(data []byte) error {
 	r := wire.NewReader(data)
 	op.readResult(&r)
@@ -84,11 +150,25 @@ func (op *Op) ReadResult(data []byte) error {
 func (op *Op) readResult(r *wire.Reader) {
 	op.Outcome = Outcome(r.Byte())
 	r.Require(op.Outcome <= Pending)
-	if op.Outcome == Repeated {
+	switch {
+	case op.Outcome == Repeated:
 		op.Memo = slices.Clone(r.Bytes())
 		return
+	case op.Outcome != Done, op.Action == Tally:
+		return
+	case op.timed():
+		op.At = r.Varint()
+	case op.Action == Inspect:
+		op.Memo = slices.Clone(r.Bytes())
 	}
-	op.Epoch, op.AsOf = Epoch(r.Uint32()), r.Varint()
+	op.readVerdicts(r)
+}
+
+func (op *Op) readVerdicts(r *wire.Reader) {
+	op.Epoch, op.AsOf, op.BlockedUntil, op.BlockedFor = Epoch(r.Uint32()), r.Varint(), r.Varint(), 0
+	if op.BlockedUntil != 0 {
+		op.BlockedFor = r.Varint()
+	}
 	for i := range op.Charges {
 		v := &op.Charges[i].Verdict
 		v.Fits, v.Remaining, v.RetryAfter = r.Bool(), r.Between(0, algorithms.MaxAmount), r.Varint()

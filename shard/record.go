@@ -19,6 +19,10 @@ const (
 	// kindRequest remembers a request id. used is the claim that it is pending
 	// under, or 0 once its attachment holds the answer.
 	kindRequest
+	// kindBlock, kindUsage and kindScore keep a note in their attachment.
+	kindBlock
+	kindUsage
+	kindScore
 )
 
 // record is 56 bytes with no pointer, so the garbage collector never scans it.
@@ -33,7 +37,9 @@ type record struct {
 	limit    uint32 // number in the table's limits
 	kind     kind
 	attached bool
-	unsent   Sinks
+	// watched marks a counter whose merges may report an anomaly.
+	watched bool
+	unsent  Sinks
 }
 
 // supersedes says whether r is a later version than other of the same epoch.
@@ -50,6 +56,7 @@ type attachment struct {
 	// changedFrom is, for each sink, the time from which it lacks the log's entries.
 	changedFrom [sinkCount]int64
 	answer      []byte
+	note        *note
 	bytes       int64
 }
 

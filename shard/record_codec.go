@@ -13,7 +13,11 @@ import (
 //	all:       kind (1), key (16), at
 //	tombstone: expiry
 //	request:   claimant, answer behind its length
-//	counter:   epoch (4), writes, limit, then used and carry, or a log
+//	counter:   epoch (4), writes, limit, then used and carry, or a log; if the
+//	           kind has watchedFlag, the use that it inherited and until when
+//	note:      used, expiry, client id and text behind their lengths; for a usage
+//	           a count of rows of epoch (4), day, allowed, denied; for a score
+//	           requests, denied and cost as floats (8)
 //	limit:     algorithm (1), max, window, refill
 //	log:       from; pairs of cost and time, the first absolute and the rest
 //	           as steps; a cost of 0
@@ -24,14 +28,26 @@ const (
 	maxStored = 1 << 61
 )
 
+const watchedFlag = 0x80
+
 func (t *Table) appendRecord(b []byte, r *record, logFrom int64) []byte {
-	b = appendKey(append(b, byte(r.kind)), r.key)
+	if !r.watched {
+		return t.appendBody(append(b, byte(r.kind)), r, logFrom)
+	}
+	inherited := t.inherited[r.key]
+	return wire.AppendVarints(t.appendBody(append(b, byte(r.kind)|watchedFlag), r, logFrom), inherited.use, inherited.until)
+}
+
+func (t *Table) appendBody(b []byte, r *record, logFrom int64) []byte {
+	b = appendKey(b, r.key)
 	b = binary.AppendVarint(b, r.at)
 	switch r.kind {
 	case kindTombstone:
 		return binary.AppendVarint(b, r.used)
 	case kindRequest:
 		return wire.AppendBytes(binary.AppendVarint(b, r.used), t.attachmentOf(r).answer)
+	case kindBlock, kindUsage, kindScore:
+		return t.appendNote(b, r, logFrom)
 	}
 	b = binary.LittleEndian.AppendUint32(b, uint32(r.epoch))
 	b = appendLimit(binary.AppendVarint(b, int64(r.writes)), t.limitOf(r))
@@ -54,6 +70,9 @@ type incoming struct {
 	// entries replace a log's from logFrom on.
 	logFrom int64
 	entries wire.Reader
+
+	inherited inheritance
+	note      incomingNote
 }
 
 func (in *incoming) read(r *wire.Reader) {
@@ -65,9 +84,14 @@ func (in *incoming) read(r *wire.Reader) {
 		r.Require(in.key.Item == 0)
 	case kindRequest:
 		in.used, in.answer = r.Varint(), r.Bytes()
-	case kindCounter:
+	case kindBlock, kindUsage, kindScore:
+		in.readNote(r)
+	case kindCounter, kindCounter | watchedFlag:
 		in.epoch, in.writes, in.rule = Epoch(r.Uint32()), uint32(r.Varint()), readLimit(r)
-		in.readUse(r)
+		if in.readUse(r); in.kind != kindCounter {
+			in.kind, in.watched = kindCounter, true
+			in.inherited = inheritance{r.Between(0, algorithms.MaxAmount), r.Varint()}
+		}
 	default:
 		r.Require(false)
 	}

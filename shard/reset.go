@@ -6,15 +6,35 @@ import "github.com/weir-limiter/weir/algorithms"
 // outlasts a calendar month, for copies of counters that this node never saw.
 const tombstoneLife = 35 * 24 * 60 * 60 * 1000
 
+// promptReset is how soon after its own time a reset from elsewhere still counts
+// as happening now, in milliseconds. Otherwise one request in between would save
+// a counter. A later one spares the counters that have been used since.
+const promptReset = 5000
+
 func (t *Table) reset(op *Op, hold Hold, now int64) {
 	client, p := op.Request.Client, t.partition(op.Shard)
-	stone := record{key: Key{Client: client}, at: now, used: now + tombstoneLife}
+	if resetAt, wasReset := t.resetAt(p, op.Request); op.At != 0 && wasReset && resetAt >= op.At {
+		return
+	}
+	late := op.At != 0 && now > op.At+promptReset
+	stone := record{key: Key{Client: client}, at: max(now, op.At), used: now + tombstoneLife}
+	if late {
+		stone.at = op.At
+	}
 	for _, r := range p.all() {
-		if r.key.Client == client && r.kind == kindCounter {
+		if r.voidable(client) && (!late || r.at <= stone.at) {
 			stone.at, stone.used = max(stone.at, r.at), max(stone.used, t.expiry(r))
 		}
 	}
 	t.bury(op.Shard, &stone, hold.Sinks)
+	if op.At == 0 {
+		op.At = stone.at
+	}
+}
+
+// voidable says whether a reset of the client concerns r. Blocks and usage stay.
+func (r *record) voidable(client uint64) bool {
+	return r.key.Client == client && (r.kind == kindCounter || r.kind == kindScore)
 }
 
 // bury stores a tombstone and removes the counters that it voids. It reports
@@ -25,7 +45,7 @@ func (t *Table) bury(id ID, stone *record, sinks Sinks) bool {
 		return false
 	}
 	for i, r := range p.all() {
-		if r.key.Client == stone.key.Client && r.kind == kindCounter && r.at <= stone.at {
+		if r.voidable(stone.key.Client) && r.at <= stone.at {
 			t.remove(id, i)
 		}
 	}

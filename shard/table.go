@@ -43,6 +43,11 @@ type Table struct {
 	always  Sinks
 	changed [sinkCount][]position
 
+	// withBlocks has the latest end of any block in each shard.
+	withBlocks map[ID]int64
+	inherited  map[Key]inheritance
+	anomalies  []Anomaly
+
 	budget      budget
 	requests    []requestRef
 	sweep, hand Cursor
@@ -51,7 +56,7 @@ type Table struct {
 
 // Stats are a table's sizes, and totals since it was made.
 type Stats struct {
-	// Records counts counters, tombstones and remembered request ids.
+	// Records counts counters and all that is kept beside them.
 	Records, Counters int64
 	// Bytes is the memory that counts against the cap.
 	Bytes int64
@@ -62,6 +67,10 @@ type Stats struct {
 	Evicted, Refused int64
 	// RequestsEvicted counts the request ids forgotten early.
 	RequestsEvicted int64
+	// NotesRefused counts the times that a usage, a score or an automatic block found no room.
+	NotesRefused int64
+	// Anomalies counts those found, and AnomaliesDropped the ones that nobody took in time.
+	Anomalies, AnomaliesDropped int64
 	// Latest is the greatest time that was read from disk.
 	Latest int64
 }
@@ -73,6 +82,8 @@ func NewTable(config TableConfig) *Table {
 		partitions: make([]partition, config.Stripe.Len()),
 		hash:       indexHash(config.Seed),
 		limits:     limits{numbers: map[algorithms.Limit]uint32{}},
+		withBlocks: map[ID]int64{},
+		inherited:  map[Key]inheritance{},
 		budget:     newBudget(config.MaxBytes),
 	}
 	if config.Saved {
@@ -101,6 +112,7 @@ func (t *Table) Drop(id ID) {
 		t.release(p, r)
 	}
 	*p = partition{}
+	delete(t.withBlocks, id)
 }
 
 func (t *Table) partition(id ID) *partition { return &t.partitions[t.stripe.Position(id)] }
@@ -111,7 +123,7 @@ func (t *Table) attachmentOf(r *record) *attachment { return &t.attachments.valu
 
 // insert adds an empty record. limit matters for a counter only.
 func (t *Table) insert(p *partition, key Key, k kind, limit algorithms.Limit) int {
-	r := record{key: key, kind: k, attached: k == kindRequest || limit.Algorithm == algorithms.SlidingLog}
+	r := record{key: key, kind: k, attached: k == kindRequest || k.hasNote() || limit.Algorithm == algorithms.SlidingLog}
 	if r.attached {
 		r.carry = int64(t.attachments.put(attachment{}))
 	}
@@ -121,6 +133,8 @@ func (t *Table) insert(p *partition, key Key, k kind, limit algorithms.Limit) in
 		t.stats.Counters++
 	case kindTombstone:
 		p.tombstones++
+	case kindBlock:
+		p.blocks++
 	}
 	t.stats.Records++
 	*t.budget.account(k) += recordBytes
@@ -130,6 +144,9 @@ func (t *Table) insert(p *partition, key Key, k kind, limit algorithms.Limit) in
 func (t *Table) remove(id ID, i int) {
 	p := t.partition(id)
 	t.release(p, p.at(i))
+	if p.at(i).kind == kindBlock && p.blocks == 0 {
+		delete(t.withBlocks, id)
+	}
 	p.remove(i, t.hash)
 	if p.has(i) { // the queues know the moved record by its old position
 		t.enqueue(id, i, p.at(i).unsent)
@@ -145,6 +162,9 @@ func (t *Table) release(p *partition, r *record) {
 	case kindCounter:
 		t.limits.drop(r.limit)
 		t.stats.Counters--
+		t.setWatched(r, false, inheritance{})
+	case kindBlock:
+		p.blocks--
 	case kindTombstone:
 		p.tombstones--
 	}

@@ -37,9 +37,10 @@ type Txn struct {
 	// Memo is remembered with the results, to give them their meaning.
 	Memo []byte
 
-	stage stage
-	races int
-	note  shard.Op // the operation on the request id
+	stage   stage
+	races   int
+	note    shard.Op // the operation on the request id
+	tallies []shard.Op
 	// remembered is the first answer, if the request is a repeat.
 	remembered []byte
 }
@@ -171,7 +172,7 @@ func (t *Txn) round(ops []*shard.Op, next stage, mode algorithms.Mode) []*shard.
 	t.stage = next
 	for i := range t.Parts {
 		if op := &t.Parts[i].Op; op.Outcome == shard.Done {
-			op.Action, op.Mode = shard.Decide, mode
+			op.Action, op.Mode, op.Alone = shard.Decide, mode, len(t.Parts) == 1
 			ops = append(ops, op)
 		}
 	}
@@ -203,13 +204,41 @@ func (t *Txn) afterUndo(ops []*shard.Op) []*shard.Op {
 	return t.round(ops, peeking, algorithms.Peek)
 }
 
-// finish stores the answer if the request id was claimed.
+// finish returns the last round, if the outcome has to be told to any shard.
 func (t *Txn) finish(ops []*shard.Op) []*shard.Op {
-	if t.stage == settling || t.note.Request == (shard.Key{}) {
-		t.stage = finished
-		return ops
+	before := len(ops)
+	if t.stage != settling && len(t.Parts) > 1 {
+		ops = t.tally(ops)
 	}
-	t.stage, t.note.Action, t.note.Memo = settling, shard.Settle, nil
+	if t.stage != settling && t.note.Request != (shard.Key{}) {
+		ops = t.settle(ops)
+	}
+	if t.stage = finished; len(ops) > before {
+		t.stage = settling
+	}
+	return ops
+}
+
+// tally tells the shards that watch a client how the whole check ended.
+func (t *Txn) tally(ops []*shard.Op) []*shard.Op {
+	t.tallies = t.tallies[:0]
+	for i := range t.Parts {
+		if p := &t.Parts[i]; p.Outcome == shard.Done && p.Tallied(t.Mode) {
+			t.tallies = append(t.tallies, shard.Op{
+				Shard: p.Shard, Action: shard.Tally, Mode: t.Mode, Passed: t.Allowed(),
+				Charges: p.Charges, Watches: p.Watches, BlockedUntil: p.BlockedUntil,
+			})
+		}
+	}
+	for i := range t.tallies {
+		ops = append(ops, &t.tallies[i])
+	}
+	return ops
+}
+
+// settle stores the answer under the request id that was claimed.
+func (t *Txn) settle(ops []*shard.Op) []*shard.Op {
+	t.note.Action, t.note.Memo = shard.Settle, nil
 	if t.worthRemembering() {
 		t.note.Memo = wire.AppendBytes(nil, t.Memo)
 		last := len(t.Parts) - 1
