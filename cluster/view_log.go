@@ -17,7 +17,7 @@ func (n *Node) logChanges(before, after *protocol.View) {
 		earlier[m.Boot] = m
 	}
 	for _, m := range after.Members {
-		was, known := earlier[m.Boot]
+		was := earlier[m.Boot]
 		delete(earlier, m.Boot)
 		if m.Boot == n.self.Boot {
 			continue
@@ -32,13 +32,11 @@ func (n *Node) logChanges(before, after *protocol.View) {
 			logger.Warn("node unreachable")
 		case m.Leaving && !was.Leaving:
 			logger.Info("node leaving")
-		case !known:
-			logger.Info("node found")
 		}
 	}
 	for _, m := range earlier {
 		if slices.Contains(after.Departed, m.Boot) {
-			n.logger.Info("node left", "node", m.Name)
+			n.logger.Info("node has handed its shards over", "node", m.Name)
 		} else {
 			n.logger.Warn("node given up; its secondaries take its shards", "node", m.Name)
 		}

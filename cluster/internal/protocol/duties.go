@@ -22,8 +22,10 @@ const (
 // peers. They hold a shard once at most, which bounds them.
 type duties struct {
 	generation uint32
-	// reviewed counts the shards that were looked at since the last view.
+	// reviewed counts the shards that were looked at since the members or links last changed.
 	reviewed int
+	// untidied counts those that are still to be looked at since the cluster settled.
+	untidied int
 	wanting  bool
 	// stirred says that there may be something to do, or to report.
 	stirred bool
@@ -80,8 +82,11 @@ func (w *Worker) tendDuties() (more bool) {
 	for end := min(w.duties.reviewed+reviewSlice, len(w.shards)); w.duties.reviewed < end; w.duties.reviewed++ {
 		w.review(w.stripe.Shard(w.duties.reviewed), &w.shards[w.duties.reviewed])
 	}
+	for end := max(w.duties.untidied-reviewSlice, 0); w.duties.untidied > end; w.duties.untidied-- {
+		w.review(w.stripe.Shard(w.duties.untidied-1), &w.shards[w.duties.untidied-1])
+	}
 	reviewing := w.duties.reviewed < len(w.shards)
-	more = w.copySome() || reviewing
+	more = w.copySome() || reviewing || w.duties.untidied > 0
 	w.duties.stirred = more
 
 	report := Report{Term: w.view.Term, Version: w.view.Version, Poll: w.poll, Lapsed: w.lapsed, Wanting: w.duties.wanting}

@@ -62,7 +62,7 @@ func (w *Worker) lapse() {
 
 // adopt brings the peers, the shards and the calls in line with a view.
 func (w *Worker) adopt(view *View) {
-	before := w.peers
+	before, earlier := w.peers, w.view
 	w.view, w.peers = view, nil
 	for _, p := range before {
 		p.gone = true
@@ -94,7 +94,12 @@ func (w *Worker) adopt(view *View) {
 	if broken {
 		w.forgetBrokenLinks()
 	}
-	w.resetDuties()
+	if broken || view.Version != earlier.Version || view.Term != earlier.Term {
+		w.resetDuties()
+	}
+	if w.duties.stirred = true; view.Settled && !earlier.Settled {
+		w.duties.untidied = len(w.shards)
+	}
 	w.rerouteCalls()
 	for _, p := range before {
 		p.broken, p.rerouted = false, false
