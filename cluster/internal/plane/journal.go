@@ -26,7 +26,7 @@ type Disk interface {
 }
 
 // rewriteSlack is how much a journal may outgrow twice its rewritten size.
-const rewriteSlack = 4 << 20
+const rewriteSlack = 1 << 20
 
 // journal keeps a store on a disk, which may be nil.
 type journal struct {
