@@ -32,6 +32,9 @@ type Answer struct {
 	// AsOfUnixMs is when the secondary last heard from the owner. It is 0 unless
 	// a copy was used.
 	AsOfUnixMs int64
+	// DecidedBy names the node that decided or, if several did, one that is not
+	// the node that was asked. It is empty if no counter was consulted.
+	DecidedBy string
 	// ShadowDenied says that the request did not fit a shadow limit.
 	ShadowDenied bool
 	// Limits has one entry for each limit of each key, in order. A limit that

@@ -64,9 +64,11 @@ func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer
 	if err := w.runRounds(ctx, answers); err != nil {
 		return err
 	}
+	view := n.state.load().View
 	for i := range checks {
 		if answers[i].Err == nil {
 			w.plans[i].answer(&answers[i], pulse.Drift)
+			answers[i].DecidedBy = n.deciderOf(&w.plans[i], view)
 		}
 	}
 	n.tally.count(answers, time.Since(n.clock.zero)-started)

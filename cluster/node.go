@@ -103,6 +103,7 @@ func (n *Node) open(config Config) (err error) {
 		return errors.Join(err, n.pool.Close())
 	}
 	n.background.Go(n.coordinate)
+	n.startHistory()
 	if n.network != nil {
 		n.background.Go(n.acceptStreams)
 	}

@@ -12,7 +12,9 @@ type Stats struct {
 	Decisions []DecisionCount
 	// Degraded, ShadowDenied and Malformed count such answers among them.
 	Degraded, ShadowDenied, Malformed int64
-	Latency                           Latency
+	// Degraded is the sum of Stale, from a secondary's copy, and Unavailable, by on_failure.
+	Stale, Unavailable int64
+	Latency            Latency
 
 	// MemoryBytes is what counts against Config.MaxMemory.
 	MemoryBytes int64

@@ -23,6 +23,8 @@ type DecisionCount struct {
 	Reason  Reason
 	Allowed bool
 	Count   int64
+	// ShadowDenied of them did not fit a shadow limit.
+	ShadowDenied int64
 }
 
 // Latency is a histogram of the time that checks took inside the node.
@@ -46,7 +48,9 @@ type decisionKind struct {
 	allowed bool
 }
 
-type decisionCounts map[decisionKind]*atomic.Int64
+type decisionCounter struct{ checks, shadowDenied atomic.Int64 }
+
+type decisionCounts map[decisionKind]*decisionCounter
 
 // tally counts what happens outside the actors.
 type tally struct {
@@ -54,10 +58,11 @@ type tally struct {
 	decisions atomic.Pointer[decisionCounts]
 	adding    sync.Mutex
 
-	degraded, shadowDenied, malformed atomic.Int64
-	latency                           [len(latencyBounds) + 1]atomic.Int64
-	latencySum                        atomic.Int64
-	pauses, linkOverflows             atomic.Int64
+	stale, unavailable, malformed atomic.Int64
+	latency                       [len(latencyBounds) + 1]atomic.Int64
+	latencySum                    atomic.Int64
+	pauses, linkOverflows         atomic.Int64
+	seconds                       recentSeconds
 	// dialFailure keeps a node that stays away from filling the log.
 	dialFailure rate.Sometimes
 }
@@ -70,7 +75,7 @@ func (t *tally) start() {
 // count takes in a batch. Like answers in a row share one addition.
 func (t *tally) count(answers []Answer, took time.Duration) {
 	var kind decisionKind
-	var run, decided int64
+	var run, shadowDenied, decided int64
 	for i := range answers {
 		a := &answers[i]
 		if a.Err != nil {
@@ -78,25 +83,27 @@ func (t *tally) count(answers []Answer, took time.Duration) {
 			continue
 		}
 		if next := (decisionKind{a.Policy, a.Reason, a.Allowed}); next != kind {
-			t.add(kind, run)
-			kind, run = next, 0
+			t.add(kind, run, shadowDenied)
+			kind, run, shadowDenied = next, 0, 0
 		}
 		run++
 		decided++
-		if a.Degraded {
-			t.degraded.Add(1)
+		if a.Reason == ReasonUnavailable {
+			t.unavailable.Add(1)
+		} else if a.Degraded {
+			t.stale.Add(1)
 		}
 		if a.ShadowDenied {
-			t.shadowDenied.Add(1)
+			shadowDenied++
 		}
 	}
-	t.add(kind, run)
+	t.add(kind, run, shadowDenied)
 	bucket, _ := slices.BinarySearch(latencyBounds[:], took)
 	t.latency[bucket].Add(decided)
 	t.latencySum.Add(decided * int64(took))
 }
 
-func (t *tally) add(kind decisionKind, count int64) {
+func (t *tally) add(kind decisionKind, count, shadowDenied int64) {
 	if count == 0 {
 		return
 	}
@@ -109,28 +116,34 @@ func (t *tally) add(kind decisionKind, count int64) {
 	if counter == nil {
 		counter = t.addKind(kind)
 	}
-	counter.Add(count)
+	counter.checks.Add(count)
+	if shadowDenied > 0 {
+		counter.shadowDenied.Add(shadowDenied)
+	}
 }
 
-func (t *tally) addKind(kind decisionKind) *atomic.Int64 {
+func (t *tally) addKind(kind decisionKind) *decisionCounter {
 	t.adding.Lock()
 	defer t.adding.Unlock()
 	counts := maps.Clone(*t.decisions.Load())
 	if counts[kind] == nil {
-		counts[kind] = new(atomic.Int64)
+		counts[kind] = new(decisionCounter)
 	}
 	t.decisions.Store(&counts)
 	return counts[kind]
 }
 
 func (t *tally) read(s *Stats) {
-	for kind, count := range *t.decisions.Load() {
-		s.Decisions = append(s.Decisions, DecisionCount{kind.policy, kind.reason, kind.allowed, count.Load()})
+	for kind, counter := range *t.decisions.Load() {
+		count := DecisionCount{kind.policy, kind.reason, kind.allowed, counter.checks.Load(), counter.shadowDenied.Load()}
+		s.Decisions = append(s.Decisions, count)
+		s.ShadowDenied += count.ShadowDenied
 	}
 	slices.SortFunc(s.Decisions, func(a, b DecisionCount) int {
 		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Reason, b.Reason), compareBools(a.Allowed, b.Allowed))
 	})
-	s.Degraded, s.ShadowDenied, s.Malformed = t.degraded.Load(), t.shadowDenied.Load(), t.malformed.Load()
+	s.Stale, s.Unavailable, s.Malformed = t.stale.Load(), t.unavailable.Load(), t.malformed.Load()
+	s.Degraded = s.Stale + s.Unavailable
 	s.Pauses, s.BrokenLinks = t.pauses.Load(), t.linkOverflows.Load()
 	s.Latency = Latency{Bounds: slices.Clone(latencyBounds[:]), Sum: time.Duration(t.latencySum.Load())}
 	for i := range t.latency {

@@ -53,6 +53,8 @@ type Op struct {
 	Charges []Charge
 	// AsOf is the age of the copy that decided, or 0 if the shard's holder did.
 	AsOf int64
+	// AnsweredBy is the boot id of the node that applied the operation. It is not encoded.
+	AnsweredBy uint64
 
 	// Request, unless zero, makes the operation happen once. A Decide then
 	// remembers Memo, followed by what AppendResult writes.

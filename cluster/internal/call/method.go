@@ -24,3 +24,6 @@ const (
 	// PolicyWrite passes a write to the writer.
 	PolicyWrite Method = 19
 )
+
+// History asks for a node's figures of the last seconds.
+const History Method = 32

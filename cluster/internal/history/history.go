@@ -78,22 +78,22 @@ func Merge(samples []Sample, buckets int) []Sample {
 }
 
 // Quantile estimates a quantile as Prometheus does. bounds are the upper ends
-// of all buckets but the last, which is open. It reports false if all are empty.
-func Quantile(q float64, counts []uint64, bounds []float64) (float64, bool) {
+// of all buckets but the last, which is open. It is 0 if all are empty.
+func Quantile(q float64, counts []uint64, bounds []float64) float64 {
 	var total uint64
 	for _, count := range counts {
 		total += count
 	}
 	if total == 0 {
-		return 0, false
+		return 0
 	}
 	rank, lower := q*float64(total), 0.0
 	for i, upper := range bounds {
 		count := float64(counts[i])
 		if rank <= count {
-			return lower + (upper-lower)*rank/count, true
+			return lower + (upper-lower)*rank/count
 		}
 		rank, lower = rank-count, upper
 	}
-	return lower, true
+	return lower
 }

@@ -42,10 +42,7 @@ func TestMerge(t *testing.T) {
 func TestQuantile(t *testing.T) {
 	counts, bounds := []uint64{0, 80, 10, 10}, []float64{1, 2, 4}
 	for q, want := range map[float64]float64{0.4: 1.5, 0.85: 3, 0.99: 4} {
-		got, ok := Quantile(q, counts, bounds)
-		assert.True(t, ok)
-		assert.InDelta(t, want, got, 1e-9)
+		assert.InDelta(t, want, Quantile(q, counts, bounds), 1e-9)
 	}
-	_, ok := Quantile(0.5, make([]uint64, 4), bounds)
-	assert.False(t, ok)
+	assert.Zero(t, Quantile(0.5, make([]uint64, 4), bounds))
 }

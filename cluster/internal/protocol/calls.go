@@ -68,6 +68,7 @@ type calls struct {
 func (w *Worker) Submit(b *Batch) {
 	b.waiting = 1
 	for _, op := range b.Ops {
+		op.AnsweredBy = uint64(w.self.Boot)
 		if c := w.custodyOf(op.Shard); c.held && !op.Durable() {
 			w.apply(c, op)
 		} else {
@@ -213,6 +214,7 @@ func (w *Worker) receiveAnswer(from Boot, ticket uint64, result []byte) error {
 	if err := c.op.ReadResult(result); err != nil {
 		return err
 	}
+	c.op.AnsweredBy = uint64(from)
 	if own := w.custodyOf(c.op.Shard); !own.held && c.asked != nil && c.asked.Boot == from {
 		own.route = c.asked
 	}

@@ -204,12 +204,18 @@ func (w *Worker) Stats() Stats {
 			stats.Unprotected++
 		}
 	}
+	stats.ReplicationLagMs = w.ReplicationLagMs()
+	return stats
+}
+
+// ReplicationLagMs is the age of the oldest data that a peer has not confirmed.
+func (w *Worker) ReplicationLagMs() (lag int64) {
 	for _, p := range w.peers {
 		if len(p.unconfirmed) > 0 {
-			stats.ReplicationLagMs = max(stats.ReplicationLagMs, w.mono-p.unconfirmed[0].sentAt)
+			lag = max(lag, w.mono-p.unconfirmed[0].sentAt)
 		}
 	}
-	return stats
+	return lag
 }
 
 // Stop ends the waiting calls as unavailable.
