@@ -13,6 +13,7 @@ import (
 	"github.com/weir-limiter/weir/actor"
 	"github.com/weir-limiter/weir/cluster/internal/call"
 	"github.com/weir-limiter/weir/cluster/internal/gossip"
+	"github.com/weir-limiter/weir/cluster/internal/plane"
 	"github.com/weir-limiter/weir/cluster/internal/protocol"
 	"github.com/weir-limiter/weir/policy"
 )
@@ -35,8 +36,8 @@ type Node struct {
 	gossip  *gossip.Gossip
 	calls   *call.Switchboard
 
-	policies   atomic.Pointer[policy.Set]
-	policiesMu sync.Mutex
+	policies atomic.Pointer[policy.Set]
+	plane    *plane.Plane
 
 	pool       *actor.Pool[input]
 	workers    []*worker

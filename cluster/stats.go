@@ -53,6 +53,13 @@ type Stats struct {
 	DiskBytes, DiskErrors, DamagedFiles int64
 	// DiskFailing says that the saved counters are out of date.
 	DiskFailing bool
+
+	// PolicyRecords is the size of the policy store, tombstones included.
+	PolicyRecords, AuditEntries int
+	// PolicyWrites came in through this node and were made, and PolicyWritesUnavailable could not be made safe.
+	PolicyWrites, PolicyWritesUnavailable int64
+	// PolicyBatchesPulled counts what the store fetched to catch up.
+	PolicyBatchesPulled int64
 }
 
 // Stats returns the current figures. It takes each actor a millisecond or so.
@@ -63,6 +70,7 @@ func (n *Node) Stats() Stats {
 		DiskBytes: pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
 	}
 	n.tally.read(&s)
+	n.readPolicyStats(&s)
 	if n.disk != nil {
 		s.DamagedFiles = int64(n.disk.Damaged())
 	}

@@ -33,6 +33,8 @@ type NodeStatus struct {
 	Shards int `json:"shards"`
 	// SkewMs is how far its wall clock is ahead of the answering node's.
 	SkewMs int64 `json:"skew_ms"`
+	// PolicyFileHash is the SHA-256 of its policy file, or empty if that is not known yet.
+	PolicyFileHash string `json:"policy_file_hash"`
 }
 
 // Status returns the current state, with the nodes sorted by name.
@@ -55,7 +57,7 @@ func (n *Node) statusOfMembers() Status {
 	}
 	for i := range view.Members {
 		m := &view.Members[i]
-		node := NodeStatus{Name: m.Name, Addr: m.Addr, State: "alive", Shards: shares[m], SkewMs: skews[i]}
+		node := NodeStatus{Name: m.Name, Addr: m.Addr, State: "alive", Shards: shares[m], SkewMs: skews[i], PolicyFileHash: n.plane.FileHash(m.Name)}
 		if !n.memberOf(m).Reachable {
 			node.State = "unreachable"
 		} else if m.Leaving {

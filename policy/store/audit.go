@@ -30,6 +30,14 @@ const (
 	ReloadFile    Action = "reload_file"
 )
 
+// Actions lists them all.
+func Actions() []Action {
+	return []Action{
+		CreatePolicy, UpdatePolicy, RollBackPolicy, DeletePolicy, Assign, Unassign, SetTier, Import,
+		ResetClient, BlockClient, UnblockClient, ReloadFile,
+	}
+}
+
 // Entry is one line of the audit log.
 type Entry struct {
 	ID     Stamp     `json:"id"`

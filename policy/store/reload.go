@@ -17,7 +17,7 @@ type LoadedFile struct {
 
 // Reloaded returns the request that notes a node's change of policy file.
 func Reloaded(node string, before, after *policy.Set) *Request {
-	r := &Request{Action: ReloadFile, Author: node[:min(len(node), maxAuthorBytes)]}
+	r := &Request{Action: ReloadFile, Author: node}
 	was, is := specsOf(before), specsOf(after)
 	loaded := LoadedFile{File: after.FileName(), Hash: after.Hash(), Changes: map[string][]FieldChange{}}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is)) {

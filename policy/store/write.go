@@ -3,13 +3,15 @@ package store
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/weir-limiter/weir/policy"
 )
 
 const (
-	maxNoteBytes   = 1024
+	maxNoteBytes = 1024
+	// maxAuthorBytes is where an author's name is cut. An identity provider may have supplied it.
 	maxAuthorBytes = 256
 	// maxDetailBytes bounds the Before and After of a request.
 	maxDetailBytes = 16 << 10
@@ -29,6 +31,8 @@ type Request struct {
 	Policy *policy.Spec `json:"policy,omitempty"`
 	// ToVersion is for RollBackPolicy. Zero means the one before the latest.
 	ToVersion int64 `json:"to_version,omitempty"`
+	// Now lets an UpdatePolicy or a RollBackPolicy take effect at once, whatever the policy says.
+	Now bool `json:"now,omitempty"`
 	// Grant is for Assign. Replace lets it take the place of one with the same match.
 	Grant   *Grant `json:"grant,omitempty"`
 	Replace bool   `json:"replace,omitempty"`
@@ -46,8 +50,6 @@ func (r *Request) Validate() error {
 	switch {
 	case !utf8.ValidString(r.Name):
 		return invalid("", "a name or an id must be valid UTF-8")
-	case len(r.Author) > maxAuthorBytes:
-		return invalid("author", "must not be longer than %d bytes", maxAuthorBytes)
 	case len(r.Before) > maxDetailBytes, len(r.After) > maxDetailBytes:
 		return invalid("", "the details of an audit entry must not be longer than %d bytes", maxDetailBytes)
 	case len(r.Before) > 0 && !json.Valid(r.Before), len(r.After) > 0 && !json.Valid(r.After):
@@ -80,7 +82,8 @@ func (s *Store) Prepare(r *Request, nowMs int64) ([]*Batch, Result, error) {
 	if err := r.Validate(); err != nil {
 		return nil, Result{}, err
 	}
-	w := &write{Store: s, request: r, nowMs: nowMs, time: max(s.newest, nowMs*1000), pending: map[key]*record{}}
+	author := strings.ToValidUTF8(r.Author[:min(len(r.Author), maxAuthorBytes)], "")
+	w := &write{Store: s, request: r, author: author, nowMs: nowMs, time: max(s.newest, nowMs*1000), pending: map[key]*record{}}
 	if err := w.run(); err != nil {
 		return nil, Result{}, err
 	}
@@ -97,6 +100,7 @@ func (s *Store) Prepare(r *Request, nowMs int64) ([]*Batch, Result, error) {
 type write struct {
 	*Store
 	request *Request
+	author  string
 	nowMs   int64
 	// time is that of the last stamp.
 	time    int64
@@ -144,7 +148,7 @@ func (w *write) stamp() Stamp {
 
 // put adds a record, and completes its entry.
 func (w *write) put(r *record, e *Entry) {
-	r.Stamp, r.AtMs, r.Author = w.stamp(), w.nowMs, w.request.Author
+	r.Stamp, r.AtMs, r.Author = w.stamp(), w.nowMs, w.author
 	old := w.records[r.key]
 	if old == nil {
 		w.added++
@@ -160,6 +164,6 @@ func (w *write) put(r *record, e *Entry) {
 }
 
 func (w *write) list(id Stamp, e *Entry) {
-	e.ID, e.Time, e.Author = id, timeOf(w.nowMs), w.request.Author
+	e.ID, e.Time, e.Author = id, timeOf(w.nowMs), w.author
 	w.items = append(w.items, item{stamp: id, entry: e})
 }

@@ -22,7 +22,7 @@ func (w *write) assignOne() error {
 	case !g.ExpiresAt.IsZero() && g.ExpiresAt.UnixMilli() <= w.nowMs:
 		return invalid("expires_at", "%s is in the past", g.ExpiresAt.UTC().Format(time.RFC3339))
 	case old.livesAt(w.nowMs) && !w.request.Replace:
-		return refuse(Conflict, "", "assignment %s has the same match, and gives it the policy %q: delete or replace it", old.Name, old.Assignment.Policy)
+		return refuse(Conflict, "", "assignment %s has the same match, and gives it the policy %q: delete it, or replace it with --replace or ?replace=true", old.Name, old.Assignment.Policy)
 	}
 	w.putAssignment(r)
 	w.result.Assignment, w.result.Created = r.asAssignment(), !old.livesAt(w.nowMs)

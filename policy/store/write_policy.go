@@ -170,6 +170,9 @@ func (w *write) nextVersion(action Action, spec *policy.Spec, note string) (*rec
 		memory, state.CreatedAtMs = old.Policy.Memory, old.Policy.CreatedAtMs
 		entry.AlgorithmChanged = changesAlgorithm(old.latest().Policy, spec)
 	}
+	if w.request.Now {
+		memory = nil
+	}
 	var err error
 	if state.Memory, state.EffectiveAtMs, err = spec.Succeed(memory, w.nowMs); err != nil {
 		return nil, refuse(Conflict, "", "%v", err)
@@ -209,7 +212,7 @@ func (w *write) checkPolicyCount() error {
 
 // revised returns the history of old, which may be nil, with one more version.
 func (w *write) revised(old *record, action Action, spec *policy.Spec, note string) []Revision {
-	next := Revision{Version: 1, Time: timeOf(w.nowMs), Author: w.request.Author, Action: action, Note: note, Policy: spec}
+	next := Revision{Version: 1, Time: timeOf(w.nowMs), Author: w.author, Action: action, Note: note, Policy: spec}
 	if old == nil {
 		return []Revision{next}
 	}

@@ -15,7 +15,7 @@ const (
 	// contactInterval is how often a node asks one member, and each region. The
 	// writer pushes to its own region, so there this only finds what was missed.
 	contactInterval = 250 * time.Millisecond
-	catchUpPause    = 20 * time.Millisecond
+	catchUpPause    = 10 * time.Millisecond
 )
 
 // ViewChanged makes the plane get in touch with every member. It does not block.
@@ -32,6 +32,7 @@ func (p *Plane) keepInStep() {
 			return
 		}
 	}
+	p.caughtUp.Store(true)
 	p.config.CaughtUp()
 
 	ticker := time.NewTicker(contactInterval)

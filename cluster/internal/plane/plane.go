@@ -70,6 +70,7 @@ type Plane struct {
 
 	// writeTurn and pullTurn each hold a token while one is under way.
 	writeTurn, pullTurn chan struct{}
+	caughtUp            atomic.Bool
 	// writing tells other nodes that this one may still finish a write.
 	writing atomic.Bool
 	// pushedAtMs is when a batch was last pushed to this node.
@@ -94,7 +95,7 @@ type Plane struct {
 	changed chan struct{}
 
 	contacts                               contacts
-	writes, unavailable, pulled, diskFails atomic.Uint64
+	writes, unavailable, pulled, diskFails atomic.Int64
 }
 
 // New loads the store from disk, and publishes it. Start must follow.
@@ -129,6 +130,9 @@ func (p *Plane) Start() {
 	p.tasks.Go(p.expire)
 	p.tasks.Go(p.auditReloads)
 }
+
+// CaughtUp says whether Config.CaughtUp is due.
+func (p *Plane) CaughtUp() bool { return p.caughtUp.Load() }
 
 // Close ends the plane's work. The disk is not touched afterwards.
 func (p *Plane) Close() {
@@ -221,10 +225,10 @@ type Stats struct {
 	// Records counts tombstones too. AuditEntries is the length of the audit log.
 	Records, AuditEntries int
 	// Writes were asked of this node and made. Unavailable ones could not be made safe.
-	Writes, Unavailable uint64
+	Writes, Unavailable int64
 	// Pulled counts the batches that repair has fetched.
-	Pulled     uint64
-	DiskErrors uint64
+	Pulled     int64
+	DiskErrors int64
 }
 
 // Stats returns sizes, and totals since New.

@@ -239,7 +239,7 @@ func TestAssignmentEndsOnTime(t *testing.T) {
 
 func TestChangedFileWaitsAcrossRestartsAndOnNewNodes(t *testing.T) {
 	file := func(limit int) *policy.Set {
-		set, err := policy.Parse("p.yaml", fmt.Appendf(nil, "policies: [{name: p, tier: gold, algorithm: fixed_window, max_requests: %d, window: 1h}]", limit))
+		set, err := policy.Parse("p.yaml", fmt.Appendf(nil, "policies: [{name: p, tier: gold, algorithm: fixed_window, max_requests: %d, window: 2m}]", limit))
 		require.NoError(t, err)
 		return set
 	}
@@ -258,7 +258,7 @@ func TestChangedFileWaitsAcrossRestartsAndOnNewNodes(t *testing.T) {
 		<-b.ready
 		assert.Equal(t, [2]int64{1, 1}, [2]int64{a.limit(), b.limit()})
 		assert.Equal(t, file(3).Hash(), a.FileHash("b"))
-		time.Sleep(time.Hour - time.Minute)
+		time.Sleep(time.Minute)
 		assert.Equal(t, [2]int64{3, 3}, [2]int64{a.limit(), b.limit()})
 	})
 }
