@@ -26,6 +26,11 @@ type Stats struct {
 	// request ids, and of the receipts that keep a resent forward from charging twice.
 	RequestIDsEvicted, ReceiptsEvicted int64
 
+	// NotesRefused counts the usage totals, scores and automatic blocks that found no room.
+	NotesRefused int64
+	// Anomalies counts those found here, and AnomaliesDropped the ones that came too fast to be reported.
+	Anomalies, AnomaliesDropped int64
+
 	// Queued counts the operations in mailboxes, and Waiting those that wait for another node.
 	Queued, Waiting int64
 	// Shed counts the operations refused for overload, and Failed those that found no holder in time.
@@ -84,6 +89,9 @@ func (s *Stats) add(w protocol.Stats, t shard.Stats) {
 	s.Expired += t.Expired
 	s.Evicted += t.Evicted
 	s.Refused += t.Refused
+	s.NotesRefused += t.NotesRefused
+	s.Anomalies += t.Anomalies
+	s.AnomaliesDropped += t.AnomaliesDropped
 	s.RequestIDsEvicted += t.RequestsEvicted
 	s.ReceiptsEvicted += w.ReceiptsEvicted
 	s.Waiting += int64(w.Calls)

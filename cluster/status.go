@@ -20,6 +20,16 @@ type Status struct {
 	// Counters are those on this node, copies included.
 	Counters int64        `json:"counters"`
 	Nodes    []NodeStatus `json:"nodes"`
+	// Regions are the other regions.
+	Regions []RegionStatus `json:"regions,omitempty"`
+}
+
+// RegionStatus is the link to another region.
+type RegionStatus struct {
+	Name      string `json:"name"`
+	Reachable bool   `json:"reachable"`
+	// LagMs is how far behind the exchange of usage with it is.
+	LagMs int64 `json:"lag_ms"`
 }
 
 // NodeStatus is one member.

@@ -1,0 +1,56 @@
+# Each alert fires for the sick node, and not for the one that is only close to it.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 30s
+    input_series:
+      - {series: 'weir_degraded_total{instance="sick", reason="unavailable"}', values: 0+10x20}
+      - {series: 'weir_degraded_total{instance="blip", reason="unavailable"}', values: 0x18 50 50}
+      - {series: 'weir_degraded_total{instance="blip", reason="stale_quota"}', values: 0+10x20}
+      - {series: 'weir_replication_lag_seconds{instance="sick"}', values: 6x20}
+      - {series: 'weir_replication_lag_seconds{instance="close"}', values: 5x20}
+      - {series: 'weir_shards_without_secondary{instance="sick"}', values: 12x20}
+      - {series: 'weir_members{instance="sick", state="alive"}', values: 3x20}
+      - {series: 'weir_shards_without_secondary{instance="alone"}', values: 100000x20}
+      - {series: 'weir_members{instance="alone", state="alive"}', values: 1x20}
+      - {series: 'weir_region_lag_seconds{instance="sick", peer_region="slow"}', values: 6x20}
+      - {series: 'weir_region_reachable{instance="sick", peer_region="slow"}', values: 1x20}
+      - {series: 'weir_region_lag_seconds{instance="sick", peer_region="cut"}', values: 0x20}
+      - {series: 'weir_region_reachable{instance="sick", peer_region="cut"}', values: 0x20}
+      - {series: 'weir_region_lag_seconds{instance="sick", peer_region="close"}', values: 5x20}
+      - {series: 'weir_region_reachable{instance="sick", peer_region="close"}', values: 1x20}
+      - {series: 'weir_clock_skew_seconds{instance="sick"}', values: 0.3x20}
+      - {series: 'weir_clock_skew_seconds{instance="close"}', values: 0.25x20}
+      - {series: 'weir_counters_evicted_total{instance="sick"}', values: 0x18 1 1}
+      - {series: 'weir_counters_refused_total{instance="full"}', values: 0x18 1 1}
+      - {series: 'weir_counters_evicted_total{instance="mended"}', values: 0 9x19}
+      - {series: 'weir_reload_ok{instance="sick", source="policies"}', values: 1x10 0x10}
+      - {series: 'weir_reload_ok{instance="mended", source="policies"}', values: 0x10 1x10}
+      - {series: 'weir_shed_total{instance="sick"}', values: 0+10x20}
+      - {series: 'weir_shed_total{instance="blip"}', values: 0x18 50 50}
+      - {series: 'weir_disk_errors_total{instance="sick"}', values: 0x18 1 1}
+      - {series: 'weir_disk_errors_total{instance="mended"}', values: 0 9x19}
+    promql_expr_test:
+      - expr: count by (alertname, instance, peer_region) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="WeirShardUnavailable", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirReplicationLag", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirNoSecondary", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirRegionLag", instance="sick", peer_region="slow"}', value: 1}
+          - {labels: '{alertname="WeirRegionLag", instance="sick", peer_region="cut"}', value: 1}
+          - {labels: '{alertname="WeirClockSkew", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirCountersEvicted", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirCountersEvicted", instance="full"}', value: 1}
+          - {labels: '{alertname="WeirReloadFailed", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirOverloaded", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirDiskErrors", instance="sick"}', value: 1}
+  - interval: 1m
+    input_series:
+      - {series: 'weir_anomalies_total{job="spike"}', values: 0+1x65 100+30x4}
+      - {series: 'weir_anomalies_total{job="always busy"}', values: 0+30x70}
+      - {series: 'weir_anomalies_total{job="a few"}', values: 0x65 1+1x4}
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="WeirAnomalySpike", job="spike"}', value: 1}
