@@ -1,0 +1,57 @@
+package adminclient
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/weir-limiter/weir/cluster"
+)
+
+const settledPoll = 100 * time.Millisecond
+
+// ErrNotSettled means that the node answers, but its cluster did not settle in time.
+var ErrNotSettled = errors.New("the cluster has not settled")
+
+// Status returns the node's view of its cluster.
+func (c *Client) Status(ctx context.Context) (cluster.Status, error) {
+	var status cluster.Status
+	err := c.Do(ctx, http.MethodGet, "/cluster", nil, &status)
+	return status, err
+}
+
+// WaitSettled polls until the cluster is settled with at least so many nodes,
+// through any time in which the node cannot be reached. A refusal ends it at
+// once. When ctx ends it returns the last status with ErrNotSettled, or the last error.
+func (c *Client) WaitSettled(ctx context.Context, nodes int) (cluster.Status, error) {
+	status, err := c.Status(ctx)
+	for err != nil || !status.Settled || countAlive(status) < nodes {
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Status < http.StatusInternalServerError {
+			break
+		}
+		select {
+		case <-time.After(settledPoll):
+		case <-ctx.Done():
+		}
+		next, nextErr := c.Status(ctx)
+		if nextErr != nil && ctx.Err() != nil {
+			// A request that was cut short says nothing about the node.
+			if err == nil {
+				err = ErrNotSettled
+			}
+			break
+		}
+		status, err = next, nextErr
+	}
+	return status, err
+}
+
+func countAlive(status cluster.Status) (alive int) {
+	for _, node := range status.Nodes {
+		if node.State == "alive" {
+			alive++
+		}
+	}
+	return alive
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/cmd/weir/internal/memory"
+	"github.com/weir-limiter/weir/transport/server"
+)
+
+func init() { register(newServeCommand) }
+
+type serveOptions struct {
+	config       server.Config
+	security     securityFlags
+	maxMemory    memory.Size
+	noData       bool
+	leaveTimeout time.Duration
+	logLevel     slog.Level
+	logFormat    string
+}
+
+func newServeCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node",
+		Long: `Run a node. A changed policy file is picked up within 2 seconds; a broken one is
+reported, and the last good one stays.
+
+SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stops it at once.`,
+		Example: `  # One node, with the built-in policies
+  weir serve
+
+  # A second node on the same Linux host
+  weir serve --bind 127.0.0.2 --data-dir b --join 127.0.0.1
+
+  # A node of a cluster
+  weir serve --bind 0.0.0.0 --join weir.internal --cluster-key-file cluster.key --policies policies.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags, config := cmd.Flags(), &o.config
+	flags.SortFlags = false
+	flags.StringVar(&config.PolicyFile, "policies", "", "policy `FILE` (default: built in, 100 a minute for the tier free, 1,000 for pro and premium)")
+	flags.TextVar(&config.Bind, "bind", netip.MustParseAddr("127.0.0.1"), "`IP` of every listener whose own flag names no host; without admin credentials, --admin stays on loopback")
+	flags.StringVar(&config.GRPC, "grpc", ":"+grpcPort, "`[HOST]:PORT` for gateways over gRPC")
+	flags.StringVar(&config.HTTP, "http", ":8080", "`[HOST]:PORT` for gateways over HTTP")
+	flags.StringVar(&config.Admin, "admin", ":"+adminPort, "`[HOST]:PORT` for operators")
+	flags.StringVar(&config.Gossip, "gossip", ":7946", "`[HOST]:PORT` for membership, TCP and UDP")
+	flags.StringVar(&config.Peer, "peer", ":7947", "`[HOST]:PORT` for forwarding and replication")
+	flags.TextVar(&config.Node.Advertise, "advertise", netip.Addr{}, "`IP` where other nodes reach this one (default: the bind address, or the host's private one)")
+	flags.StringSliceVar(&config.Node.Join, "join", nil, "other nodes, as `HOST[:PORT],...`; retried for as long as the node runs")
+	flags.StringVar(&config.Node.Name, "name", "", "`NAME` that fixes the node's place on the ring (default: unique, and kept in the data directory)")
+	flags.StringVar(&config.Node.DataDir, "data-dir", "./weir-data", "`DIR` where counters are saved")
+	flags.BoolVar(&o.noData, "no-data", false, "keep nothing on disk, whatever --data-dir says")
+	flags.Var(&o.maxMemory, "max-memory", "cap on counters, a `SIZE` such as 512MiB (default: half of what the process may use)")
+	flags.IntVar(&config.Node.Actors, "actors", 0, "`N` goroutines own the counters (default: one for each core)")
+	flags.DurationVar(&o.leaveTimeout, "leave-timeout", 25*time.Second, "how long a stopping node may take to hand its shards over")
+	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", 10*time.Minute, "when callers are asked to connect again, so that new nodes get traffic; 0 for never")
+	o.security.add(flags)
+	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "`LEVEL`: debug, info, warn or error")
+	flags.StringVar(&o.logFormat, "log-format", "text", "`FORMAT`: text or json")
+	return cmd
+}
+
+func (o *serveOptions) run(cmd *cobra.Command) error {
+	config, err := o.serverConfig(cmd)
+	if err != nil {
+		return err
+	}
+	if config.Node.MaxMemory, err = o.limitMemory(config.Node.Logger); err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	node, err := server.Start(config)
+	if err != nil {
+		return nameListenerFlag(err)
+	}
+	if err := node.Run(ctx, o.leaveTimeout); err != nil {
+		return failed(err)
+	}
+	return nil
+}
+
+func (o *serveOptions) serverConfig(cmd *cobra.Command) (config server.Config, err error) {
+	config = o.config
+	if config.Security, err = o.security.security(cmd.Flags()); err != nil {
+		return config, err
+	}
+	switch {
+	case config.Node.Actors < 0:
+		return config, errors.New("--actors must not be negative")
+	case o.leaveTimeout <= 0:
+		return config, errors.New("--leave-timeout must be positive")
+	case config.MaxConnectionAge != 0 && config.MaxConnectionAge < time.Second:
+		return config, errors.New("--max-connection-age must be 1s or more, or 0 for never")
+	case o.noData:
+		config.Node.DataDir = ""
+	case config.Node.DataDir == "":
+		return config, errors.New("--data-dir must not be empty; use --no-data to keep nothing on disk")
+	}
+	config.Node.Join = strings.Fields(strings.Join(config.Node.Join, " "))
+
+	logs, level := cmd.ErrOrStderr(), &slog.HandlerOptions{Level: o.logLevel}
+	switch strings.ToLower(o.logFormat) {
+	case "text":
+		config.Node.Logger = slog.New(slog.NewTextHandler(logs, level))
+	case "json":
+		config.Node.Logger = slog.New(slog.NewJSONHandler(logs, level))
+	default:
+		return config, fmt.Errorf("--log-format must be text or json, not %q", o.logFormat)
+	}
+	return config, nil
+}
+
+// limitMemory sets Go's memory limit, and returns the cap on counters.
+func (o *serveOptions) limitMemory(logger *slog.Logger) (int64, error) {
+	budget, err := memory.Apply(o.maxMemory)
+	if err != nil {
+		return 0, err
+	}
+	logger.Info("starting", "version", version(), "max_memory", budget.Counters.String(), "go_memory_limit", budget.GoLimit.String())
+	if budget.Counters > budget.Available/4*3 {
+		logger.Warn("--max-memory leaves the process too little room", "available", budget.Available.String())
+	}
+	return int64(budget.Counters), nil
+}
+
+// nameListenerFlag says which flag would mend a listener's error.
+func nameListenerFlag(err error) error {
+	listen, ok := errors.AsType[*server.ListenError](err)
+	switch {
+	case !ok:
+		return err
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w; choose another port with --%s, or another address with --bind", listen.Err, listen.Listener)
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		return fmt.Errorf("%w; --bind and --%s take an address of this host", listen.Err, listen.Listener)
+	}
+	return fmt.Errorf("--%s: %w", listen.Listener, listen.Err)
+}

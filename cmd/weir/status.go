@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/cmd/weir/internal/adminclient"
+)
+
+func init() { register(newStatusCommand) }
+
+type statusOptions struct {
+	admin   adminFlags
+	wait    bool
+	nodes   int
+	timeout time.Duration
+	asJSON  bool
+}
+
+func newStatusCommand() *cobra.Command {
+	var o statusOptions
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show a node's view of its cluster",
+		Long: `Show a node's view of its cluster.
+
+A cluster is settled when all members agree on the membership, no shard is moving,
+and every shard has a secondary that has caught up. It is then safe to stop a node.`,
+		Example: `  weir status
+  weir status --addr 127.0.0.2 --json
+
+  # Between the steps of a rolling restart
+  weir status --wait --nodes 3 --timeout 2m`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	o.admin.add(flags)
+	flags.BoolVar(&o.wait, "wait", false, "wait until the node is up and the cluster is settled; exit 1 if it does not settle")
+	flags.IntVar(&o.nodes, "nodes", 0, "wait as --wait does, and until `N` nodes or more are alive")
+	flags.DurationVar(&o.timeout, "timeout", time.Minute, "how long to wait")
+	jsonFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func (o *statusOptions) run(cmd *cobra.Command) error {
+	if o.timeout <= 0 {
+		return errors.New("--timeout must be positive")
+	}
+	node, err := o.admin.client()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), o.timeout)
+	defer cancel()
+	var status cluster.Status
+	if o.wait || o.nodes > 0 {
+		status, err = node.WaitSettled(ctx, o.nodes)
+	} else {
+		status, err = node.Status(ctx)
+	}
+	timedOut := errors.Is(err, adminclient.ErrNotSettled)
+	if err != nil && !timedOut {
+		return adminError(err)
+	}
+
+	if o.asJSON {
+		err = printJSON(cmd.OutOrStdout(), status)
+	} else {
+		err = printStatus(cmd.OutOrStdout(), status)
+	}
+	if timedOut && status.Settled {
+		return failed(fmt.Errorf("fewer than %d nodes were alive after %v", o.nodes, o.timeout))
+	}
+	if timedOut {
+		return failed(fmt.Errorf("%w within %v", adminclient.ErrNotSettled, o.timeout))
+	}
+	return err
+}
+
+func printStatus(w io.Writer, status cluster.Status) error {
+	ready, settled := "not ready", "not settled"
+	if status.Ready {
+		ready = "ready"
+	}
+	if status.Settled {
+		settled = "settled"
+	}
+	table := newTable(w)
+	fmt.Fprintf(table, "Cluster:\t%s\n", settled)
+	fmt.Fprintf(table, "This node:\t%s, %s\n", printable(status.Name), ready)
+	fmt.Fprintf(table, "Counters:\t%d on this node, copies included\n", status.Counters)
+	fmt.Fprintln(table, "\nNAME\tADDRESS\tSTATE\tSHARDS\tCLOCK SKEW")
+	for _, node := range status.Nodes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d ms\n", printable(node.Name), printable(node.Addr), printable(node.State), node.Shards, node.SkewMs)
+	}
+	return table.Flush()
+}

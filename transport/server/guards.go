@@ -1,0 +1,132 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir-limiter/weir/transport/internal/admin"
+	"github.com/weir-limiter/weir/transport/internal/auth"
+	"github.com/weir-limiter/weir/transport/internal/secrets"
+)
+
+// guards is what the listeners need of a [Security]. Nil means off.
+type guards struct {
+	tls    *tls.Config
+	admins admin.Authenticator
+}
+
+// loadGuards reads every secret, and reports all that are wrong.
+func (s *Server) loadGuards() error {
+	return errors.Join(s.loadClusterKeys(), s.loadDataKey(), s.loadTLS(), s.loadAdmins())
+}
+
+// follow calls load now, and again whenever one of the files changes.
+func (s *Server) follow(flag string, load func() error, paths ...string) error {
+	watch := secrets.NewWatch(paths...)
+	s.tasks = append(s.tasks, func(ctx context.Context) {
+		watch.Run(ctx, func() {
+			if err := load(); err != nil {
+				s.secretReloadFailures.Add(1)
+				s.logger.Error("changed file refused; the last good one stays", "flag", flag, "error", err)
+			}
+		})
+	})
+	if err := load(); err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	return nil
+}
+
+func (s *Server) loadClusterKeys() error {
+	path := s.config.Security.ClusterKeyFile
+	if path == "" {
+		return nil
+	}
+	var current [][]byte
+	return s.follow("--cluster-key-file", func() error {
+		keys, err := secrets.ReadKeys(path)
+		if err != nil {
+			return err
+		}
+		if current == nil {
+			s.config.Node.ClusterKeys = keys
+		} else if err := s.rotateClusterKeys(current, keys); err != nil {
+			return err
+		}
+		current = keys
+		s.logger.Info("cluster keys loaded", "fingerprints", secrets.Fingerprints(keys))
+		return nil
+	}, path)
+}
+
+func (s *Server) rotateClusterKeys(from, to [][]byte) error {
+	if !slices.ContainsFunc(to, func(key []byte) bool { return bytes.Equal(key, from[0]) }) {
+		return errors.New("the key in use is gone from the file, which would cut this node off: add the new key below it, " +
+			"then move the new one to the top, then drop the old one; each must be a line of one word, 32 bytes or more")
+	}
+	return errors.Join(s.network.SetKeys(to), s.node.SetClusterKeys(to))
+}
+
+func (s *Server) loadDataKey() (err error) {
+	if path := s.config.Security.DataKeyFile; path != "" {
+		if s.config.Node.DataKey, err = secrets.ReadKey(path); err != nil {
+			return fmt.Errorf("--data-key-file: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) loadTLS() error {
+	c := &s.config.Security
+	switch {
+	case c.TLSCert == "" && c.TLSKey == "" && c.TLSClientCA == "":
+		return nil
+	case c.TLSCert == "" || c.TLSKey == "":
+		return errors.New("TLS needs both --tls-cert and --tls-key")
+	}
+	files := &secrets.ServerTLS{CertFile: c.TLSCert, KeyFile: c.TLSKey, ClientCAFile: c.TLSClientCA}
+	s.guards.tls = files.Config()
+	return s.follow("TLS files", func() error {
+		certificate, err := files.Load()
+		if err != nil {
+			return err
+		}
+		s.logger.Info("TLS certificate loaded", "expires", certificate.NotAfter, "mutual", c.TLSClientCA != "")
+		if time.Now().After(certificate.NotAfter) {
+			s.logger.Warn("the TLS certificate has expired", "file", c.TLSCert)
+		}
+		return nil
+	}, c.TLSCert, c.TLSKey, c.TLSClientCA)
+}
+
+func (s *Server) loadAdmins() error {
+	var sources auth.Sources
+	var tokensErr, issuerErr error
+	if path := s.config.Security.AdminTokenFile; path != "" {
+		sources.Tokens = auth.NewTokens(s.logger)
+		tokensErr = s.follow("--admin-token-file", func() error { return s.loadTokens(sources.Tokens, path) }, path)
+	}
+	if oidc := s.config.Security.OIDC; oidc != (OIDC{}) {
+		sources.Issuer, issuerErr = auth.NewIssuer(auth.OIDC(oidc), s.logger)
+	}
+	if sources != (auth.Sources{}) {
+		s.guards.admins = sources
+	}
+	return errors.Join(tokensErr, issuerErr)
+}
+
+func (s *Server) loadTokens(tokens *auth.Tokens, path string) error {
+	text, err := secrets.ReadText(path)
+	if err == nil {
+		err = tokens.Replace(text)
+	}
+	if err == nil {
+		s.logger.Info("admin tokens loaded", "file", path)
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// drainTimeout bounds the wait for calls that have begun. A decision takes
+// under a second, so only a caller that has stopped reading runs into it.
+const drainTimeout = 3 * time.Second
+
+// service is what answers on a listener.
+type service interface {
+	Serve(net.Listener) error
+	Shutdown(context.Context) error
+}
+
+// listener is a port for gateways or operators.
+type listener struct {
+	name       string
+	addr       netip.AddrPort
+	newService func() service
+	socket     net.Listener
+	service    service
+}
+
+type listeners []*listener
+
+// open takes the ports. Close them even after an error.
+func (all listeners) open() (err error) {
+	for _, l := range all {
+		if l.socket, err = net.Listen("tcp", l.addr.String()); err != nil {
+			return &ListenError{l.name, err}
+		}
+	}
+	return nil
+}
+
+func (all listeners) close() {
+	for _, l := range all {
+		if l.socket != nil {
+			_ = l.socket.Close() // It fails if the service has closed it.
+		}
+	}
+}
+
+// serve starts the services, and calls fail for one that ends by itself.
+func (all listeners) serve(fail func(error)) {
+	for _, l := range all {
+		l.service = l.newService()
+		go func() {
+			if err := l.service.Serve(l.socket); err != nil {
+				fail(&ListenError{l.name, err})
+			}
+		}()
+	}
+}
+
+// logArgs says where each listener is.
+func (all listeners) logArgs() (args []any) {
+	for _, l := range all {
+		args = append(args, l.name, l.socket.Addr().String())
+	}
+	return args
+}
+
+// drain finishes the calls that have begun.
+func (all listeners) drain(logger *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	var draining sync.WaitGroup
+	for _, l := range all {
+		draining.Go(func() {
+			if err := l.service.Shutdown(ctx); err != nil {
+				logger.Warn("closed connections that had not finished", "listener", l.name, "error", err)
+			}
+		})
+	}
+	draining.Wait()
+}

@@ -1,0 +1,152 @@
+// Package server assembles a whole node: the engine, its listeners and the
+// watches on its files. It is what weir serve runs, and its errors name that
+// command's flags.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/transport/peer"
+)
+
+// Config describes a server.
+type Config struct {
+	// Node configures the engine. Start fills in its Network and Gossip, and
+	// what the files below give.
+	Node cluster.Config
+	// PolicyFile is loaded at the start, and again whenever it changes.
+	PolicyFile string
+	// Bind is the host of each listener whose address names none; 127.0.0.1 if
+	// zero. Without admin credentials, the admin listener follows it only within loopback.
+	Bind netip.Addr
+	// Each listener's address is "host:port" or ":port". Port 0 picks one.
+	GRPC, HTTP, Admin, Gossip, Peer string
+	// MaxConnectionAge is when callers are asked to connect again, so that new
+	// nodes get their share. 0 means never.
+	MaxConnectionAge time.Duration
+	Security         Security
+}
+
+// Server is a running node with its listeners.
+type Server struct {
+	config    Config
+	logger    *slog.Logger
+	guards    guards
+	node      *cluster.Node
+	network   *peer.Network
+	listeners listeners
+	// tasks run in the background, from the end of Start until their context ends.
+	tasks      []func(context.Context)
+	background sync.WaitGroup
+	// life ends when the server stops, or with the error of a listener that failed.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	policyReloadFailures, secretReloadFailures atomic.Uint64
+}
+
+// Stats holds a server's totals, for metrics.
+type Stats struct {
+	// PolicyReloadFailures counts the changes of the policy file that were refused.
+	PolicyReloadFailures uint64
+	// SecretReloadFailures counts the same for keys, tokens and certificates.
+	SecretReloadFailures uint64
+}
+
+// Start opens the listeners and starts the node, which may take some seconds
+// more to be ready. A bad policy file gives a *policy.Error, and a listener that
+// cannot be opened a [*ListenError]. The caller must go on to [Server.Run].
+func Start(config Config) (*Server, error) {
+	s := &Server{config: config, logger: cmp.Or(config.Node.Logger, slog.Default())}
+	addrs, err := config.addresses()
+	if err = errors.Join(err, s.loadPolicies(), s.loadGuards()); err != nil {
+		return nil, err
+	}
+	if err := config.Security.checkExposure(addrs, s.logger); err != nil {
+		return nil, err
+	}
+
+	// The ports come first: a node that cannot have them must not join and take shards.
+	s.listeners = listeners{
+		{name: "grpc", addr: addrs.grpc, newService: s.grpcService},
+		{name: "http", addr: addrs.http, newService: s.httpService},
+		{name: "admin", addr: addrs.admin, newService: s.adminService},
+	}
+	if err = s.listeners.open(); err == nil {
+		err = s.startNode(addrs)
+	}
+	if err != nil {
+		s.listeners.close()
+		return nil, err
+	}
+
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.listeners.serve(s.end)
+	s.logger.With("name", s.node.Status().Name).With(s.listeners.logArgs()...).Info("listening",
+		"gossip", s.node.GossipAddr().String(), "peer", netip.AddrPortFrom(addrs.peer.Addr(), s.network.Port()).String(),
+		"tls", s.guards.tls != nil)
+	for _, task := range append(s.tasks, s.announceReady) {
+		s.background.Go(func() { task(s.life) })
+	}
+	return s, nil
+}
+
+func (s *Server) startNode(addrs addresses) (err error) {
+	config := s.config.Node
+	if s.network, err = peer.Listen(peer.Config{Addr: addrs.peer.String(), Keys: config.ClusterKeys, Logger: s.logger}); err != nil {
+		return &ListenError{"peer", err}
+	}
+	config.Network, config.Gossip = s.network, addrs.gossip
+	if s.node, err = cluster.Start(config); err == nil {
+		return nil
+	}
+	_ = s.network.Close() // The error of the start matters more.
+	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EADDRNOTAVAIL) {
+		return &ListenError{"gossip", err}
+	}
+	return err
+}
+
+func (s *Server) announceReady(ctx context.Context) {
+	if s.node.WaitReady(ctx) == nil {
+		s.logger.Info("ready")
+	}
+}
+
+// Stats returns the server's totals.
+func (s *Server) Stats() Stats {
+	return Stats{PolicyReloadFailures: s.policyReloadFailures.Load(), SecretReloadFailures: s.secretReloadFailures.Load()}
+}
+
+// Run serves until ctx ends or a listener fails, and then stops gracefully. The
+// node hands its shards over, for up to leaveTimeout, while it goes on
+// answering; the listeners finish the calls that have begun; the node saves.
+func (s *Server) Run(ctx context.Context, leaveTimeout time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-s.life.Done():
+	}
+	failure := context.Cause(s.life)
+
+	s.logger.Info("stopping")
+	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	if err := s.node.Leave(leaving); err != nil {
+		s.logger.Warn("not every shard was handed over; their secondaries take the rest", "error", err)
+	}
+	s.listeners.drain(s.logger)
+	s.end(nil)
+	s.background.Wait()
+	err := errors.Join(failure, s.node.Close())
+	s.logger.Info("stopped")
+	return err
+}

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"crypto/tls"
+	"net"
+	"net/http"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/weir-limiter/weir/transport/internal/admin"
+	"github.com/weir-limiter/weir/transport/internal/grpcapi"
+	"github.com/weir-limiter/weir/transport/internal/httpapi"
+	"github.com/weir-limiter/weir/transport/internal/web"
+)
+
+// This file says what answers on each listener. The node is running by then.
+
+func (s *Server) grpcService() service {
+	var options []grpc.ServerOption
+	if s.guards.tls != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.guards.tls)))
+	}
+	server := grpcapi.New(s.node, s.logger, s.config.MaxConnectionAge, options...)
+	return server
+}
+
+func (s *Server) httpService() service {
+	mux := httpapi.Routes(s.node)
+	return s.webService(mux)
+}
+
+func (s *Server) adminService() service {
+	api := &admin.API{Node: s.node, Logger: s.logger}
+	return s.webService(admin.NewHandler(api.Routes(), s.guards.admins))
+}
+
+func (s *Server) webService(handler http.Handler) service {
+	server := web.NewServer(handler, s.logger, s.config.MaxConnectionAge)
+	if s.guards.tls == nil {
+		return server
+	}
+	return overTLS{server, s.guards.tls}
+}
+
+type overTLS struct {
+	service
+	config *tls.Config
+}
+
+func (o overTLS) Serve(socket net.Listener) error {
+	return o.service.Serve(tls.NewListener(socket, o.config))
+}
