@@ -34,7 +34,7 @@ func WriteReport(path string, results ...*Result) error {
 		Faulty  bool
 		Charts  []plot.Layout
 	}{Results: results}
-	charts := []plot.Chart{percentileChart(results), rateChart(results)}
+	charts := append(percentileCharts(results), rateChart(results))
 	for _, r := range results {
 		data.Faulty = data.Faulty || len(r.Faults) > 0
 		if len(r.Faults) > 0 || len(results) == 1 {
@@ -53,24 +53,34 @@ func WriteReport(path string, results ...*Result) error {
 	return os.WriteFile(path, html.Bytes(), 0o666)
 }
 
-func (res *Result) name() string { return cmp.Or(res.Label, res.API) }
+func (res *Result) name() string { return res.inScenario(cmp.Or(res.Label, res.API)) }
 
-// percentileChart gives each further nine the same room.
-func percentileChart(results []*Result) plot.Chart {
-	const nines, pointsPerNine = 4, 20
-	chart := plot.Chart{Title: "Latency by percentile, in ms", XLabel: "percentile", LogY: true}
-	for i, label := range []string{"0", "90", "99", "99.9", "99.99"} {
-		chart.XTicks = append(chart.XTicks, plot.Tick{At: float64(i), Label: label})
+func (res *Result) inScenario(text string) string {
+	if res.Scenario == "" {
+		return text
 	}
-	for _, r := range results {
-		series := plot.Series{Name: r.name()}
+	return res.Scenario + ": " + text
+}
+
+// percentileCharts has a chart for each run of results of one scenario, and gives each further nine the same room.
+func percentileCharts(results []*Result) (charts []plot.Chart) {
+	const nines, pointsPerNine = 4, 20
+	var ticks []plot.Tick
+	for i, label := range []string{"0", "90", "99", "99.9", "99.99"} {
+		ticks = append(ticks, plot.Tick{At: float64(i), Label: label})
+	}
+	for i, r := range results {
+		if i == 0 || r.Scenario != results[i-1].Scenario {
+			charts = append(charts, plot.Chart{Title: r.inScenario("Latency by percentile, in ms"), XLabel: "percentile", XTicks: ticks, LogY: true})
+		}
+		chart, series := &charts[len(charts)-1], plot.Series{Name: r.name()}
 		for i := 1; i <= nines*pointsPerNine; i++ {
 			x := float64(i) / pointsPerNine
 			series.Points = append(series.Points, plot.Point{X: x, Y: milliseconds(r.recorder.Latency(100 - 100*math.Pow(10, -x)))})
 		}
 		chart.Series = append(chart.Series, series)
 	}
-	return chart
+	return charts
 }
 
 func rateChart(results []*Result) plot.Chart {
@@ -94,11 +104,16 @@ func timelineCharts(r *Result) []plot.Chart {
 	rates, slowest := []plot.Series{{Name: "answered"}, {Name: "degraded"}, {Name: "failed or lost"}}, plot.Series{Name: "slowest call"}
 	// The last moment is left out, as the load ended within it.
 	for i, moment := range timeline.Moments[:max(0, len(timeline.Moments)-1)] {
+		if len(rates[0].Points) == 0 && moment.Answered+moment.Failed == 0 {
+			continue // The load had not begun.
+		}
 		at := seconds(time.Duration(i) * timeline.Step)
 		for s, count := range []int64{moment.Answered, moment.Degraded, moment.Failed} {
 			rates[s].Points = append(rates[s].Points, plot.Point{X: at, Y: float64(count) / timeline.Step.Seconds()})
 		}
-		slowest.Points = append(slowest.Points, plot.Point{X: at, Y: milliseconds(moment.Slowest)})
+		if moment.Slowest > 0 {
+			slowest.Points = append(slowest.Points, plot.Point{X: at, Y: milliseconds(moment.Slowest)})
+		}
 	}
 	var marks []plot.Tick
 	for _, event := range r.Events {

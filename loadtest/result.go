@@ -9,9 +9,10 @@ import (
 
 // Result is what a run measured. Its counts are of checks.
 type Result struct {
-	// Label names the result in a report with others.
-	Label string `json:"label,omitempty"`
-	API   string `json:"api"`
+	// Scenario and Label name the result in a report with others.
+	Scenario string `json:"scenario,omitempty"`
+	Label    string `json:"label,omitempty"`
+	API      string `json:"api"`
 	// Rate is what was asked for; 0 is as fast as it goes.
 	Rate    float64 `json:"rate"`
 	Seconds float64 `json:"seconds"`

@@ -120,7 +120,7 @@ func (c *comparison) measure(ctx context.Context, contests []contest, progress i
 				}
 				label := contest.Name + ": " + e.Name
 				fmt.Fprintf(progress, "round %d of %d, %s\n", round+1, c.rounds, label)
-				if err := e.measure(ctx, label); err != nil {
+				if err := e.measure(ctx, contest.Name); err != nil {
 					return fmt.Errorf("%s: %w", label, err)
 				}
 			}
@@ -129,7 +129,7 @@ func (c *comparison) measure(ctx context.Context, contests []contest, progress i
 	return nil
 }
 
-func (e *entry) measure(ctx context.Context, label string) error {
+func (e *entry) measure(ctx context.Context, scenario string) error {
 	harness, err := loadtest.New(e.config)
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ func (e *entry) measure(ctx context.Context, label string) error {
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	result.Label, e.Runs = label, append(e.Runs, result)
+	result.Scenario, result.Label, e.Runs = scenario, e.Name, append(e.Runs, result)
 	if e.config.Other != nil && result.Logs != "" {
 		// The others make no such promises, so there is nothing to look into.
 		err, result.Logs = os.RemoveAll(result.Logs), ""
