@@ -61,7 +61,11 @@ type Coordinator struct {
 	// trustSilenceAt ends the grace after a pause.
 	trustSilenceAt int64
 	beatAt         int64
-	frame          []byte
+	// frame, names, draft and links are scratch space.
+	frame []byte
+	names []string
+	draft []Member
+	links []Boot
 
 	// contacts are sorted by boot.
 	contacts    []*contact

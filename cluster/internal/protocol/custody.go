@@ -130,9 +130,12 @@ func (w *Worker) receiveFollow(from *peer, s shard.ID, handingOver bool) {
 		}
 		return
 	}
+	// What another source gave us, this one may lack: the two may both be holders.
+	c.kept = c.kept && c.source == from || w.table.Len(s) == 0
 	w.setSource(s, c, from)
 	w.stopFollowing(c)
-	c.following, c.kept = true, c.kept || w.table.Len(s) == 0
+	c.following = true
+	w.review(s, c)
 }
 
 func (w *Worker) receiveRecords(from *peer, it item) error {

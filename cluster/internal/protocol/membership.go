@@ -23,7 +23,7 @@ func (c *Coordinator) agrees(m *contact) bool {
 // tendMembership keeps the hash, the version and the ring in line with the members.
 func (c *Coordinator) tendMembership() {
 	var hash uint64
-	var names []string
+	names := c.names[:0]
 	add := func(id Identity, leaving bool) {
 		var b [9]byte
 		if binary.LittleEndian.PutUint64(b[:], uint64(id.Boot)); !leaving {
@@ -35,7 +35,7 @@ func (c *Coordinator) tendMembership() {
 	for m := range c.members {
 		add(m.Identity, m.leaving)
 	}
-	if hash |= 1; hash == c.hash {
+	if c.names, hash = names, hash|1; hash == c.hash {
 		return
 	}
 	slices.Sort(names)
@@ -43,7 +43,7 @@ func (c *Coordinator) tendMembership() {
 	current := c.ring != nil && slices.Equal(c.ring.Members(), names)
 	if !current && !c.building {
 		c.building = true
-		c.effects.BuildRing(names)
+		c.effects.BuildRing(slices.Clone(names))
 	}
 	if !current || c.booting || c.building {
 		hash = 0
@@ -65,12 +65,12 @@ func (c *Coordinator) settled() bool {
 
 // nextView returns the last view if nothing has changed.
 func (c *Coordinator) nextView() *View {
-	view := &View{Term: c.pulse.Term, Version: c.version, Ring: c.ring, Firm: c.hash != 0, Settled: c.settled()}
+	view := View{Term: c.pulse.Term, Version: c.version, Ring: c.ring, Firm: c.hash != 0, Settled: c.settled()}
 	if view.Settled || c.earlier == nil && c.ready {
 		c.earlier = c.ring
 	}
 	view.Earlier, view.Departed, c.departures = c.earlier, c.departures, nil
-	view.Members = make([]Member, 0, len(c.contacts)+1)
+	view.Members = c.draft[:0]
 	place := 0
 	for m := range c.members {
 		view.Members = append(view.Members, Member{
@@ -81,9 +81,11 @@ func (c *Coordinator) nextView() *View {
 		}
 	}
 	view.Members = slices.Insert(view.Members, place, Member{Identity: c.self, Leaving: c.leaving})
+	c.draft = view.Members
 	if last := c.view; view.Term == last.Term && view.Version == last.Version && view.Settled == last.Settled &&
 		view.Ring == last.Ring && view.Earlier == last.Earlier && slices.Equal(view.Members, last.Members) {
 		return last
 	}
-	return view
+	view.Members = slices.Clone(view.Members)
+	return new(view)
 }

@@ -15,6 +15,15 @@ const (
 )
 
 func (w *Worker) tendReplicas() (wait int64) {
+	if w.awaitsCopies {
+		w.awaitsCopies = false
+		w.replicate()
+		for _, p := range w.peers {
+			if len(p.open.then) > 0 {
+				w.confirm(p)
+			}
+		}
+	}
 	if w.table.Backlog(shard.Replica) == 0 {
 		return Idle
 	}
@@ -53,18 +62,16 @@ func (w *Worker) replicate() {
 
 // onceCopied calls then when the shard's follower has its changes, or is known not to get them.
 func (w *Worker) onceCopied(c *custody, then func()) {
-	w.replicate()
 	if c.follower == nil {
 		then()
 		return
 	}
-	c.follower.open.then = append(c.follower.open.then, then)
-	w.confirm(c.follower)
+	c.follower.open.then, w.awaitsCopies = append(c.follower.open.then, then), true
 }
 
 // OnceAllCopied calls then when every follower has the changes so far, or is known not to get them.
 func (w *Worker) OnceAllCopied(then func()) {
-	w.replicate()
+	w.awaitsCopies = true
 	waiting := 1
 	arrived := func() {
 		if waiting--; waiting == 0 {
@@ -75,7 +82,6 @@ func (w *Worker) OnceAllCopied(then func()) {
 		if p.Link != nil {
 			waiting++
 			p.open.then = append(p.open.then, arrived)
-			w.confirm(p)
 		}
 	}
 	arrived()

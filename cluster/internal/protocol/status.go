@@ -90,12 +90,13 @@ func (c *Coordinator) sendStatuses() {
 	if beat {
 		c.beatAt = c.now.Mono + beatEvery
 	}
-	var links []Boot
+	links := c.links[:0]
 	for _, m := range c.contacts {
 		if m.link != nil {
 			links = append(links, m.Boot)
 		}
 	}
+	c.links = links
 	for _, m := range c.contacts {
 		s := status{standing: common, mono: c.now.Mono, time: c.now.Mono + c.clock.offset, wall: c.now.Wall}
 		if c.workers.Drained && c.workers.Poll >= m.askedInPoll {

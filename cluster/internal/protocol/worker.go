@@ -45,6 +45,8 @@ type Worker struct {
 	calls          calls
 	receipts       receipts
 	replicateAfter int64
+	// awaitsCopies says that somebody waits for a follower to confirm the latest changes.
+	awaitsCopies bool
 	// asked is the operation of another node that is being decided.
 	asked shard.Op
 
@@ -179,7 +181,8 @@ func (w *Worker) receive(from *peer, it item) error {
 // Work sends what the inputs have caused, and does a slice of the background
 // work. It returns the milliseconds after which it wants to be called again.
 func (w *Worker) Work() (wait int64) {
-	wait = min(w.tendCalls(), w.tendReplicas(), w.tendReceipts())
+	wait = w.tendCalls()
+	wait = min(wait, w.tendReplicas(), w.tendReceipts())
 	if w.duties.stirred && w.tendDuties() {
 		wait = 0
 	}

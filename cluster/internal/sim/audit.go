@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// settleLimit covers a boot time-out, gossip's patience and a slow dial.
+const settleLimit = 15_000
+
+func (w *world) settled() bool {
+	nodes := w.nodes()
+	for _, n := range nodes {
+		peers := 0
+		for _, other := range nodes {
+			if other.machine.region == n.machine.region {
+				peers++
+			}
+		}
+		if view := n.state.View; !view.Settled || len(view.Members) != peers {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) settle() {
+	w.await("settling", settleLimit, w.settled)
+	w.tell("settled")
+}
+
+func (w *world) checkExclusive() {
+	if !w.exclusive || len(w.machines) > w.shards {
+		return
+	}
+	for s := range shard.ID(w.shards) {
+		holders := w.holders(s)
+		for i, a := range holders {
+			for _, b := range holders[:i] {
+				if a.machine.region == b.machine.region {
+					w.fail(fmt.Sprintf("%s and %s both hold shard %d", a.id.Name, b.id.Name, s))
+				}
+			}
+		}
+	}
+}
+
+// used reads a counter straight from a node's table.
+func (n *node) used(a *account) int {
+	charge := a.charge
+	charge.Cost = 0
+	k, op := n.workerOf(a.shard), shard.Op{Shard: a.shard, Mode: algorithms.Peek, Charges: []shard.Charge{charge}}
+	k.table.Apply(&op, shard.Hold{}, k.Now())
+	return int(charge.Limit.Max - op.Charges[0].Verdict.Remaining)
+}
+
+// placed returns the nodes that a node's ring names for a shard. secondary may be nil.
+func (n *node) placed(s shard.ID) (owner, secondary *node) {
+	ring := n.state.View.Ring
+	at := func(place int) *node {
+		if place == shard.NoMember {
+			return nil
+		}
+		return n.world.machines[slices.IndexFunc(n.world.machines, func(m *machine) bool { return m.name == ring.Members()[place] })].node
+	}
+	return at(ring.Owner(s)), at(ring.Secondary(s))
+}
+
+// audit holds every counter of a quiet, settled cluster against its account.
+func (w *world) audit() {
+	w.quiesce()
+	w.settle()
+	w.exclusive = true
+	w.checkExclusive()
+	var audited []string
+	for _, n := range w.nodes() {
+		if !slices.Contains(audited, n.machine.region) {
+			audited = append(audited, n.machine.region)
+			for _, a := range w.traffic.accounts {
+				w.auditAccount(n, a)
+			}
+		}
+	}
+	if w.traffic.slowest >= 1000 {
+		w.fail(fmt.Sprintf("a check waited %d ms", w.traffic.slowest))
+	}
+}
+
+func (w *world) auditAccount(n *node, a *account) {
+	owner, secondary := n.placed(a.shard)
+	used, admitted, limit := owner.used(a), len(a.admitted), int(a.charge.Limit.Max)
+	books := fmt.Sprintf("%s (%s, shard %d): %s counts %d of %d; %d were admitted, %d may be forgotten, %d are in doubt",
+		a.name, a.charge.Limit.Algorithm, a.shard, owner.id.Name, used, limit, admitted, a.forgiven, a.doubtful)
+	switch {
+	case !owner.workerOf(a.shard).Holds(a.shard):
+		w.fail("the owner does not hold the shard of " + books)
+	case used < min(limit, admitted-a.forgiven):
+		w.fail("use was forgotten: " + books)
+	case used > admitted+a.doubtful:
+		w.fail("use was counted twice: " + books)
+	case admitted > limit+a.forgiven:
+		w.fail("too much was admitted: " + books)
+	case secondary != nil && secondary.used(a) != used:
+		w.fail(fmt.Sprintf("the secondary %s counts %d: %s", secondary.id.Name, secondary.used(a), books))
+	}
+}
+
+// forgive lets the cluster forget what it admitted in a span of time, on the chosen shards.
+func (w *world) forgive(from, to int64, chosen func(shard.ID) bool) {
+	for _, a := range w.traffic.accounts {
+		for _, check := range a.admitted {
+			if from <= check.to && check.from <= to && chosen(a.shard) {
+				a.forgiven++
+			}
+		}
+	}
+}
+
+func everyShard(shard.ID) bool { return true }
+
+// holdings returns which shards a node holds now.
+func (n *node) holdings() func(shard.ID) bool {
+	held := make([]bool, n.world.shards)
+	for s := range held {
+		held[s] = n.workerOf(shard.ID(s)).Holds(shard.ID(s))
+	}
+	return func(s shard.ID) bool { return held[s] }
+}

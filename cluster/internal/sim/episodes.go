@@ -1,0 +1,384 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+)
+
+// An episode befalls a settled cluster under traffic, and forgives what its promise allows.
+type episode struct {
+	name string
+	play func(*world)
+	// flawless episodes promise that no shard has two holders and no answer is degraded.
+	flawless bool
+	// available episodes promise that every check is decided.
+	available bool
+}
+
+var episodes = []episode{
+	{"join", (*world).join, true, true},
+	{"leave", (*world).leave, true, true},
+	{"join and leave", (*world).joinAndLeave, true, true},
+	{"rolling restart", (*world).rollingRestart, true, true},
+	{"clock step", (*world).clockStep, true, true},
+	{"gossip errs", (*world).gossipErrs, true, true},
+	{"stop all", (*world).stopAll, false, true},
+	{"kill", (*world).killOne, false, true},
+	{"kill during a join", (*world).killDuringJoin, false, false},
+	{"kill all", (*world).killAll, false, true},
+	{"reset and old disk", (*world).resetWithOldDisk, true, true},
+	{"one bad link", (*world).badLink, true, true},
+	{"freeze", (*world).freezeOne, false, false},
+	{"partition", (*world).partition, false, false},
+	{"chaos", (*world).chaos, false, false},
+}
+
+// simShards is few, so that every shard sees traffic during every move.
+const simShards = 12
+
+// Run plays the episodes that a seed picks, and returns the first broken promise.
+func Run(seed uint64) error {
+	w := newWorld(seed, simShards)
+	return w.run(func() {
+		w.found("", int(w.between(3, 5)))
+		w.startTraffic()
+		for range w.between(1, 3) {
+			w.play(episodes[w.random.IntN(len(episodes))])
+		}
+	})
+}
+
+// found starts a region's first nodes, all at once.
+func (w *world) found(region string, size int) {
+	for i := range size {
+		w.start(w.addMachine(region), i > 0)
+		w.pass(w.between(0, 30))
+	}
+	w.settle()
+}
+
+func (w *world) play(e episode) {
+	for len(w.nodes()) < 3 {
+		w.start(w.addMachine(""), true)
+		w.settle()
+	}
+	w.tell("== " + e.name)
+	t := &w.traffic
+	w.exclusive, t.running, t.unavailable, t.degraded = e.flawless, true, 0, 0
+	w.burst(100)
+	w.pass(w.between(100, 700))
+	w.burst(4 * w.maxDelay)
+	w.pass(2 * w.maxDelay)
+	e.play(w)
+	w.audit()
+	if e.available && t.unavailable > 0 || e.flawless && t.degraded > 0 {
+		w.fail(fmt.Sprintf("%d checks were not decided, and %d were degraded", t.unavailable, t.degraded))
+	}
+}
+
+// shuffled returns the running nodes in a random order.
+func (w *world) shuffled() []*node {
+	nodes := w.nodes()
+	w.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	return nodes
+}
+
+func (w *world) join() {
+	for range w.between(1, 3) {
+		w.start(w.addMachine(""), true)
+		w.burst(500)
+		w.pass(w.between(0, 300))
+	}
+	w.settle()
+}
+
+func (w *world) awaitEnd(nodes ...*node) {
+	w.await("stopping", settleLimit, func() bool { return !slices.ContainsFunc(nodes, func(n *node) bool { return !n.dead }) })
+}
+
+func (w *world) leave() {
+	leavers := w.shuffled()[:w.between(1, 2)]
+	for _, n := range leavers {
+		n.stop()
+		w.burst(100)
+		w.pass(w.between(0, 60))
+	}
+	w.awaitEnd(leavers...)
+	w.settle()
+}
+
+func (w *world) joinAndLeave() {
+	leaver := w.shuffled()[0]
+	joiner := w.start(w.addMachine(""), true)
+	w.burst(500)
+	w.pass(w.between(0, 400))
+	if leaver.stop(); w.chance(0.3) { // the view goes back to one that it has been
+		w.pass(w.between(0, 100))
+		w.await("booting", settleLimit, func() bool { return !joiner.state.Booting })
+		joiner.stop()
+		w.awaitEnd(joiner)
+	}
+	w.awaitEnd(leaver)
+	w.settle()
+}
+
+// rollingRestart waits only for readiness, as Kubernetes does.
+func (w *world) rollingRestart() {
+	for _, n := range w.shuffled() {
+		n.stop()
+		w.burst(100)
+		w.awaitEnd(n)
+		if w.chance(0.2) {
+			n.machine.disk = nil
+		}
+		next := w.start(n.machine, true)
+		w.burst(400)
+		w.await("readiness", settleLimit, func() bool { return next.state.Ready })
+	}
+	w.settle()
+}
+
+func (w *world) clockStep() {
+	n := w.shuffled()[0]
+	step := []int64{-3_600_000, 3_600_000}[w.random.IntN(2)]
+	w.tell(fmt.Sprint("step of ", step, " on ", n.id.Name))
+	n.machine.skew += step
+	if w.pass(w.between(300, 1500)); w.chance(0.5) {
+		n.stop()
+		w.awaitEnd(n)
+		w.start(n.machine, true)
+	}
+	w.settle()
+	for _, n := range w.nodes() {
+		if off := n.clock().Mono + n.pulse.Offset - epochMs - w.now; max(off, -off) > 250 {
+			w.fail(fmt.Sprintf("the clock of %s is off by %d ms", n.id.Name, off))
+		}
+	}
+	n.machine.skew -= step
+}
+
+// gossipErrs has gossip declare live nodes dead.
+func (w *world) gossipErrs() {
+	for range 4 {
+		n := w.shuffled()[0]
+		n.rumours = n.rumours[:w.random.IntN(len(n.rumours)+1)]
+		n.spreadRumours()
+		w.pass(w.between(0, 200))
+	}
+	w.pass(400)
+}
+
+func (w *world) stopAll() {
+	nodes, together := w.shuffled(), w.chance(0.5)
+	for _, n := range nodes {
+		if n.stop(); together {
+			w.pass(w.between(0, 2*w.maxDelay))
+		} else {
+			w.awaitEnd(n)
+		}
+	}
+	w.awaitEnd(nodes...)
+	w.startAll(nodes)
+}
+
+// startAll starts the nodes' machines in the given order, within the boot time-out.
+func (w *world) startAll(nodes []*node) {
+	for i, n := range nodes {
+		w.start(n.machine, i > 0 || w.chance(0.5))
+		w.pass(w.between(0, (protocol.BootTimeout-2000)/int64(len(nodes))))
+	}
+	w.settle()
+}
+
+// crashLoss is the span before a kill whose admissions may be lost.
+const crashLoss = 50
+
+// crash kills a node, and returns what forgives its last admissions once their answers are in.
+func (w *world) crash(n *node) (forgive func()) {
+	at, held := w.now, n.holdings()
+	n.kill()
+	return func() { w.forgive(at-crashLoss, at, held) }
+}
+
+func (w *world) killOne() {
+	n := w.shuffled()[0]
+	forgive := w.crash(n)
+	if w.burst(100); w.chance(0.6) {
+		w.pass(w.between(0, 4000))
+		w.start(n.machine, true)
+		w.burst(400)
+	}
+	w.pass(2 * crashLoss)
+	w.settle()
+	forgive()
+}
+
+func (w *world) killDuringJoin() {
+	n := w.shuffled()[0]
+	forgive := w.crash(n)
+	w.pass(w.between(0, 500))
+	w.start(w.addMachine(""), true)
+	w.burst(3000)
+	w.settle()
+	forgive()
+}
+
+func (w *world) killAll() {
+	nodes, at := w.shuffled(), w.now
+	for _, n := range nodes {
+		n.kill()
+	}
+	w.pass(100)
+	w.forgive(at-1000, w.now, everyShard)
+	w.startAll(nodes)
+}
+
+func (w *world) resetWithOldDisk() {
+	n := w.shuffled()[0]
+	n.stop()
+	w.awaitEnd(n)
+	w.quiesce()
+	for _, a := range w.traffic.accounts {
+		if w.chance(0.5) {
+			w.reset(w.shuffled()[0], a)
+		}
+	}
+	w.traffic.running = true
+	w.burst(500)
+	w.start(n.machine, true)
+	w.settle()
+}
+
+func (w *world) badLink() {
+	nodes := w.shuffled()
+	a, b := nodes[0], nodes[1]
+	w.tell("cut " + a.id.Name + " from " + b.id.Name)
+	if w.chance(0.5) {
+		w.cut(a.machine, b.machine)
+		w.pass(w.between(100, 4000))
+		w.heal()
+	}
+	for _, e := range w.openLinks() {
+		if e.node == a && e.other.node == b {
+			e.Close()
+		}
+	}
+	w.burst(300)
+	w.pass(100)
+	w.settle()
+}
+
+// asPartition forgives what was admitted from just before an outage until the cluster has settled again.
+func (w *world) asPartition(outage func()) {
+	from := w.now - crashLoss
+	outage()
+	w.pass(1000) // so that everybody has noticed
+	w.settle()
+	w.quiesce()
+	w.forgive(from, w.now, everyShard)
+}
+
+func (w *world) freezeOne() {
+	w.asPartition(func() {
+		n := w.shuffled()[0]
+		n.freeze()
+		w.burst(200)
+		w.pass([]int64{w.between(100, 1000), w.between(1000, 5000)}[w.random.IntN(2)])
+		n.thaw()
+		w.burst(200)
+	})
+}
+
+func (w *world) split(minority, majority []*node) {
+	for _, a := range minority {
+		w.tell("cut off " + a.id.Name)
+		for _, b := range majority {
+			w.cut(a.machine, b.machine)
+		}
+	}
+}
+
+func (w *world) partition() {
+	before := make([]int, len(w.traffic.accounts))
+	for i, a := range w.traffic.accounts {
+		before[i] = len(a.admitted)
+	}
+	w.asPartition(func() {
+		nodes := w.shuffled()
+		size := w.between(1, int64(len(nodes)/2))
+		w.split(nodes[:size], nodes[size:])
+		w.burst(6000)
+		w.pass(w.between(300, 6000))
+		w.heal()
+		w.burst(500)
+	})
+	for i, a := range w.traffic.accounts {
+		if admitted := int64(len(a.admitted) - before[i]); admitted > 2*a.charge.Limit.Max {
+			w.fail(fmt.Sprintf("two sides admitted %d for %s, whose limit is %d", admitted, a.name, a.charge.Limit.Max))
+		}
+	}
+}
+
+// chaos piles faults up. Its only promises are that the cluster settles again,
+// and that nothing which had reached the disks is lost.
+func (w *world) chaos() {
+	w.pass(2 * saveEvery)
+	w.quiesce()
+	w.pass(2 * saveEvery)
+	w.traffic.running = true
+	w.asPartition(func() {
+		var down []*machine
+		for range w.between(3, 10) {
+			w.burst(100)
+			down = w.misfortune(down)
+			w.pass([]int64{w.between(0, 50), w.between(0, 1500)}[w.random.IntN(2)])
+		}
+		w.heal()
+		for _, n := range w.nodes() {
+			if n.frozen {
+				n.thaw()
+			}
+		}
+		for _, m := range down {
+			w.await("stopping", 4*settleLimit, func() bool { return m.node == nil })
+			w.start(m, true)
+		}
+	})
+	w.traffic.slowest = 0 // a node that was frozen twice answers late
+}
+
+func (w *world) misfortune(down []*machine) []*machine {
+	nodes := slices.DeleteFunc(w.shuffled(), func(n *node) bool { return slices.Contains(down, n.machine) })
+	if len(nodes) < 2 {
+		return down
+	}
+	switch n := nodes[0]; w.random.IntN(8) {
+	case 0:
+		n.kill()
+		return append(down, n.machine)
+	case 1:
+		n.stop()
+		return append(down, n.machine)
+	case 2:
+		w.start(w.addMachine(""), true)
+	case 3:
+		if n.frozen {
+			n.thaw()
+		} else {
+			n.freeze()
+		}
+	case 4:
+		w.split(nodes[:1], nodes[1:w.between(2, int64(len(nodes)))])
+	case 5:
+		w.heal()
+	default:
+		for _, e := range w.openLinks() {
+			if e.known && w.chance(0.2) {
+				e.Close()
+			}
+		}
+	}
+	return down
+}

@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+)
+
+// rumour is a node that gossip takes for alive.
+type rumour struct {
+	about  *node
+	seenAt int64
+}
+
+// gossip moves a node's list of members towards the truth. Each node learns at
+// its own pace, so their lists disagree for a while after every change.
+func (n *node) gossip() {
+	w := n.world
+	if n.dead {
+		return
+	}
+	defer w.after(w.between(50, 350), n.gossip)
+	if n.frozen {
+		return
+	}
+	before := len(n.rumours)
+	n.rumours = slices.DeleteFunc(n.rumours, func(r *rumour) bool {
+		if n.hears(r.about) {
+			r.seenAt = w.now
+		}
+		return w.now-max(r.seenAt, n.wokeAt) > n.gossipPatience || r.about.saidGoodbye
+	})
+	changed := len(n.rumours) != before
+	for _, m := range w.machines {
+		other := m.node
+		if other == nil || other == n || n.knows[m] == other && !changed || !n.hears(other) {
+			continue
+		}
+		if !slices.ContainsFunc(n.rumours, func(r *rumour) bool { return r.about == other }) {
+			n.rumours = slices.DeleteFunc(n.rumours, func(r *rumour) bool { return r.about.machine == m })
+			n.rumours, changed = append(n.rumours, &rumour{other, w.now}), true
+		}
+	}
+	if changed {
+		n.spreadRumours()
+	}
+}
+
+func (n *node) spreadRumours() {
+	clear(n.knows)
+	var members []protocol.Identity
+	for _, r := range n.rumours {
+		n.knows[r.about.machine] = r.about
+		members = append(members, protocol.Identity{Name: r.about.id.Name, Boot: r.about.id.Boot, Addr: r.about.id.Addr})
+	}
+	n.tell(func(c *protocol.Coordinator) { c.Gossiped(members, n.seeded) })
+}
+
+// hears says whether probes get through, directly or by way of a third node.
+func (n *node) hears(other *node) bool {
+	w := n.world
+	if other.dead || other.frozen || other.saidGoodbye || other.machine.region != n.machine.region {
+		return false
+	}
+	return !w.isCut(n.machine, other.machine) || slices.ContainsFunc(w.nodes(), func(third *node) bool {
+		return !third.frozen && third.machine.region == n.machine.region &&
+			!w.isCut(n.machine, third.machine) && !w.isCut(third.machine, other.machine)
+	})
+}

@@ -1,0 +1,264 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// saveEvery is as in package actor.
+const saveEvery = 500
+
+// machine is what outlasts a node: its name, its disk and its wall clock.
+type machine struct {
+	name, region string
+	node         *node
+	// skew is how far its wall clock is ahead.
+	skew       int64
+	disk       []savedRecords
+	remembered []protocol.Identity
+}
+
+type savedRecords struct {
+	shard   shard.ID
+	records []byte
+}
+
+// node is one run of weir. It is the coordinator's protocol.Effects.
+type node struct {
+	world   *world
+	machine *machine
+	id      protocol.Identity
+	// seeded says that it was told to join another node.
+	seeded            bool
+	startedAt, wokeAt int64
+	frozen, dead      bool
+	// draining says that it takes no new checks, and unanswered counts those that it has.
+	draining   bool
+	unanswered int
+
+	coordinator *protocol.Coordinator
+	lane        lane
+	afterStep   []func()
+	pulse       *protocol.Pulse
+	state       protocol.State
+	workers     []*worker
+
+	rumours        []*rumour
+	knows          map[*machine]*node
+	gossipPatience int64
+	saidGoodbye    bool
+}
+
+type worker struct {
+	*protocol.Worker
+	table  *shard.Table
+	lane   lane
+	wakeAt int64
+}
+
+func (w *world) addMachine(region string) *machine {
+	m := &machine{name: fmt.Sprint(region, "n", len(w.machines)), region: region, skew: w.between(-125, 125)}
+	w.machines = append(w.machines, m)
+	return m
+}
+
+func (w *world) start(m *machine, seeded bool) *node {
+	w.tell("start " + m.name)
+	n := &node{
+		world: w, machine: m, seeded: seeded, startedAt: w.now,
+		id:    protocol.Identity{Name: m.name, Addr: m.name, Boot: protocol.Boot(w.random.Uint64() | 1), Workers: 1 + w.random.IntN(3)},
+		knows: map[*machine]*node{}, gossipPatience: w.between(1500, 3500),
+	}
+	m.node, n.lane = n, lane{node: n, then: n.step}
+	var latest int64
+	for i := range n.id.Workers {
+		n.workers = append(n.workers, n.newWorker(i))
+		latest = max(latest, n.workers[i].table.Stats().Latest)
+	}
+	n.coordinator = protocol.NewCoordinator(protocol.CoordinatorConfig{Self: n.id, Remembered: m.remembered, Latest: latest, Effects: n}, n.clock())
+	n.coordinator.Gossiped(nil, seeded)
+	n.step()
+	n.every(protocol.TickEvery, func() { n.lane.post(func() {}) })
+	n.every(saveEvery, n.maintain)
+	w.after(w.between(0, 50), n.gossip)
+	return n
+}
+
+func (n *node) newWorker(index int) *worker {
+	w := n.world
+	table := shard.NewTable(shard.TableConfig{Stripe: shard.Stripe{Index: index, Of: n.id.Workers, Shards: w.shards}, Saved: true, Seed: w.random.Uint64()})
+	for _, saved := range n.machine.disk {
+		if int(saved.shard)%n.id.Workers != index {
+			continue
+		}
+		if _, err := table.Absorb(saved.shard, saved.records, shard.Restore, 0, n.clock().Wall); err != nil {
+			w.fail(err.Error())
+		}
+	}
+	report := func(r protocol.Report) { n.tell(func(c *protocol.Coordinator) { c.Reported(index, r) }) }
+	k := &worker{table: table, Worker: protocol.NewWorker(protocol.WorkerConfig{Self: n.id.Boot, Table: table, Seed: w.random.Uint64(), Report: report})}
+	k.lane = lane{node: n, then: k.work}
+	return k
+}
+
+func (n *node) every(period int64, f func()) {
+	var tick func()
+	tick = func() {
+		if !n.dead {
+			f()
+			n.world.after(period, tick)
+		}
+	}
+	n.world.after(n.world.between(1, period), tick)
+}
+
+func (n *node) clock() protocol.Now {
+	return protocol.Now{Mono: n.world.now - n.startedAt, Wall: epochMs + n.world.now + n.machine.skew}
+}
+
+func (n *node) workerOf(s shard.ID) *worker { return n.workers[int(s)%len(n.workers)] }
+
+func (n *node) tell(input func(*protocol.Coordinator)) { n.lane.post(func() { input(n.coordinator) }) }
+
+func (n *node) step() {
+	n.coordinator.Step(n.clock())
+	n.state = n.coordinator.State()
+	for _, f := range n.afterStep {
+		f()
+	}
+	n.afterStep = nil
+}
+
+func (k *worker) post(input func()) {
+	k.lane.post(func() {
+		k.Advance(k.lane.node.clock().Mono, k.lane.node.pulse)
+		input()
+	})
+}
+
+func (k *worker) work() {
+	w := k.lane.node.world
+	if wait := k.Work(); wait != protocol.Idle && (k.wakeAt <= w.now || w.now+wait < k.wakeAt) {
+		k.wakeAt = w.now + wait
+		w.after(wait, func() { k.post(func() {}) })
+	}
+}
+
+// maintain does what an actor does between messages: saving and expiry.
+func (n *node) maintain() {
+	for _, k := range n.workers {
+		k.post(func() {
+			k.save()
+			if !n.pulse.Booting {
+				k.table.Sweep(k.Now(), min(k.table.Steps(), 256))
+			}
+		})
+	}
+}
+
+func (k *worker) save() {
+	m := k.lane.node.machine
+	k.table.Drain(shard.Disk, func(change shard.Change) bool {
+		m.disk = append(m.disk, savedRecords{change.Shard, change.Append(nil)})
+		return true
+	})
+}
+
+func (n *node) Pulse(pulse *protocol.Pulse) { n.pulse = pulse }
+
+func (n *node) Order(order protocol.Order) {
+	for _, k := range n.workers {
+		k.post(func() {
+			if k.Obey(order); order.Take {
+				n.world.checkExclusive()
+			}
+		})
+	}
+}
+
+func (n *node) Remember(members []protocol.Identity) { n.machine.remembered = members }
+
+// rings saves building the same ring for every node and seed.
+var rings sync.Map
+
+func (n *node) BuildRing(names []string) {
+	key := fmt.Sprint(n.world.shards, " ", strings.Join(names, " "))
+	build, _ := rings.LoadOrStore(key, sync.OnceValue(func() *shard.Ring { return shard.NewRing(names, n.world.shards) }))
+	n.world.after(n.world.between(1, 40), func() {
+		n.tell(func(c *protocol.Coordinator) { c.RingBuilt(build.(func() *shard.Ring)()) })
+	})
+}
+
+func (n *node) kill() {
+	n.world.tell("end of " + n.id.Name)
+	n.dead, n.machine.node = true, nil
+	for _, e := range n.world.openLinks() {
+		if e.node == n {
+			e.Close()
+		}
+	}
+}
+
+func (n *node) freeze() {
+	n.world.tell("freeze " + n.id.Name)
+	n.frozen = true
+}
+
+func (n *node) thaw() {
+	n.world.tell("thaw " + n.id.Name)
+	n.frozen, n.wokeAt = false, n.world.now
+	lanes := []*lane{&n.lane}
+	for _, k := range n.workers {
+		lanes = append(lanes, &k.lane)
+	}
+	for _, e := range n.world.openLinks() {
+		if e.node == n && e.known {
+			lanes = append(lanes, &e.reader)
+		}
+	}
+	for _, i := range n.world.random.Perm(len(lanes)) {
+		lanes[i].schedule()
+	}
+}
+
+// stop is SIGTERM: the steps of Node.Leave and Node.Close.
+func (n *node) stop() {
+	n.world.tell("stop " + n.id.Name)
+	n.tell((*protocol.Coordinator).Leave)
+	n.once(func() bool { return n.state.Left || n.state.Leaving && n.state.Booting }, 30_000, func() {
+		n.draining = true
+		n.once(func() bool { return n.unanswered == 0 }, 5000, func() {
+			n.tell((*protocol.Coordinator).Closing)
+			n.once(func() bool { return n.state.MayClose }, 2000, n.close)
+		})
+	})
+}
+
+func (n *node) close() {
+	n.saidGoodbye = true
+	waiting := len(n.workers)
+	for _, k := range n.workers {
+		k.post(func() { k.OnceAllCopied(func() { waiting-- }) })
+	}
+	n.once(func() bool { return waiting == 0 }, 5000, func() {
+		for _, k := range n.workers {
+			k.save()
+		}
+		n.kill()
+	})
+}
+
+// once calls then when a condition holds or patience ends, unless the node dies first.
+func (n *node) once(met func() bool, patience int64, then func()) {
+	switch {
+	case n.dead:
+	case !n.frozen && (met() || patience <= 0):
+		then()
+	default:
+		n.world.after(5, func() { n.once(met, patience-5, then) })
+	}
+}

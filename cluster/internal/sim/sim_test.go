@@ -1,0 +1,60 @@
+package sim
+
+import (
+	"flag"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	seeds     = flag.Uint64("seeds", 400, "how many seeds to run")
+)
+
+// forSeeds runs the seeds on all cores. It reports each failure, and the story of the first few.
+func forSeeds(t *testing.T, count uint64, run func(seed uint64) error) {
+	t.Helper()
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // the heap is tiny
+	var started, failed atomic.Uint64
+	var runners sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		runners.Go(func() {
+			for i := started.Add(1) - 1; i < count && failed.Load() < 50; i = started.Add(1) - 1 {
+				if err := run(*firstSeed + i); err != nil {
+					report := err.Error()
+					if failed.Add(1) > 3 {
+						report, _, _ = strings.Cut(report, "\n")
+					}
+					t.Errorf("-seed %d: %s", *firstSeed+i, report)
+				}
+			}
+		})
+	}
+	runners.Wait()
+}
+
+func TestPromisesHold(t *testing.T) { forSeeds(t, *seeds, Run) }
+
+func TestASeedReplaysExactly(t *testing.T) {
+	play := func() (story []string, bytes int64) {
+		w := newWorld(7, simShards)
+		assert.NoError(t, w.run(func() {
+			w.found("", 4)
+			w.startTraffic()
+			for _, e := range episodes {
+				w.play(e)
+			}
+		}))
+		return w.story, w.bytes
+	}
+	story, bytes := play()
+	again, bytesAgain := play()
+	assert.Equal(t, story, again)
+	assert.Equal(t, bytes, bytesAgain)
+}

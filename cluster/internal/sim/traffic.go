@@ -1,0 +1,215 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster/internal/protocol"
+	"github.com/weir-limiter/weir/cluster/internal/txn"
+	"github.com/weir-limiter/weir/shard"
+)
+
+const (
+	year = 365 * 24 * 60 * 60 * 1000
+	// roomy is a limit that is never reached, so that its counter shows every lost or doubled charge.
+	roomy = 1_000_000
+)
+
+// account is one client's counter, and what the world knows that it should hold.
+// No limit refills within a run.
+type account struct {
+	name   string
+	shard  shard.ID
+	client shard.Client
+	charge shard.Charge
+	// admitted are the allowed checks.
+	admitted []span
+	// forgiven is how many of them a promise lets the cluster forget, and
+	// doubtful how many more it may have charged without an answer.
+	forgiven, doubtful int
+}
+
+// span is from when a check was sent to when it was answered.
+type span struct{ from, to int64 }
+
+// traffic is the checks that clients send all the while.
+type traffic struct {
+	accounts []*account
+	running  bool
+	pending  []*request
+	// unavailable and degraded count answers. slowest is the longest wait of a check on one shard.
+	unavailable, degraded int
+	slowest               int64
+}
+
+type request struct {
+	txn.Txn
+	through  *node
+	accounts []*account
+	sentAt   int64
+	// then gets the finished request, in place of the accounts.
+	then func(*request)
+}
+
+func (w *world) addAccount(algorithm algorithms.Algorithm, limit int64) *account {
+	a := &account{name: fmt.Sprint("client-", len(w.traffic.accounts)), shard: shard.ID(len(w.traffic.accounts) % w.shards)}
+	rule := algorithms.Limit{Algorithm: algorithm, Max: limit, Window: year}
+	if algorithm == algorithms.TokenBucket {
+		rule.Refill = 1
+	}
+	a.client = shard.ClientOf(a.name)
+	a.charge = shard.Charge{Key: a.client.Counter(shard.CounterName{}, rule), Limit: rule, Cost: 1}
+	w.traffic.accounts = append(w.traffic.accounts, a)
+	return a
+}
+
+var allAlgorithms = []algorithms.Algorithm{algorithms.FixedWindow, algorithms.SlidingLog, algorithms.SlidingCounter, algorithms.TokenBucket}
+
+// startTraffic gives each shard a roomy account, and some a tight one.
+func (w *world) startTraffic() {
+	for i := range w.shards + w.shards/2 {
+		limit := int64(roomy)
+		if i >= w.shards {
+			limit = w.between(3, 25)
+		}
+		w.addAccount(allAlgorithms[w.random.IntN(len(allAlgorithms))], limit)
+	}
+	w.traffic.running = true
+	var next func()
+	next = func() {
+		if w.traffic.running {
+			w.sendRandom()
+		}
+		w.after(w.between(0, 60), next)
+	}
+	next()
+}
+
+// burst sends many checks within a few milliseconds, to meet whatever happens next.
+func (w *world) burst(span int64) {
+	for range 3 * w.shards {
+		w.after(w.between(0, span), func() {
+			if w.traffic.running {
+				w.sendRandom()
+			}
+		})
+	}
+}
+
+func (w *world) sendRandom() {
+	open := slices.DeleteFunc(w.nodes(), func(n *node) bool { return !n.state.Ready || n.draining })
+	if len(open) == 0 {
+		return
+	}
+	all := w.traffic.accounts
+	accounts := []*account{all[w.random.IntN(len(all))]}
+	if other := all[w.random.IntN(len(all))]; w.chance(0.1) && other.shard > accounts[0].shard {
+		accounts = append(accounts, other)
+	}
+	w.send(open[w.random.IntN(len(open))], algorithms.Charge, 1, nil, accounts...)
+}
+
+func (w *world) send(through *node, mode algorithms.Mode, cost int64, then func(*request), accounts ...*account) {
+	r := &request{through: through, accounts: accounts, sentAt: w.now, then: then}
+	r.Mode = mode
+	for _, a := range accounts {
+		charge := a.charge
+		charge.Cost = cost
+		r.Parts = append(r.Parts, txn.Part{Op: shard.Op{Shard: a.shard, Charges: []shard.Charge{charge}}, Required: true})
+	}
+	through.unanswered++
+	w.traffic.pending = append(w.traffic.pending, r)
+	r.Begin()
+	w.nextRound(r)
+}
+
+func (w *world) nextRound(r *request) {
+	ops := r.Next(nil)
+	switch {
+	case r.Finished():
+		w.finish(r)
+	case len(ops) == 0:
+		w.nextRound(r)
+	default:
+		r.through.submit(ops, func() { w.after(0, func() { w.nextRound(r) }) })
+	}
+}
+
+func (n *node) submit(ops []*shard.Op, then func()) {
+	waiting := len(ops)
+	for _, op := range ops {
+		k := n.workerOf(op.Shard)
+		k.post(func() {
+			k.Submit(&protocol.Batch{Ops: []*shard.Op{op}, Done: func() {
+				if waiting--; waiting == 0 {
+					then()
+				}
+			}})
+		})
+	}
+}
+
+func (w *world) finish(r *request) {
+	t := &w.traffic
+	i := slices.Index(t.pending, r)
+	if i < 0 {
+		return
+	}
+	t.pending = slices.Delete(t.pending, i, i+1)
+	r.through.unanswered--
+	if len(r.Parts) == 1 {
+		t.slowest = max(t.slowest, w.now-max(r.sentAt, r.through.wokeAt))
+	}
+	unavailable := slices.ContainsFunc(r.Parts, func(p txn.Part) bool { return p.Outcome != shard.Done })
+	if unavailable {
+		t.unavailable++
+	} else if r.Parts[0].AsOf != 0 {
+		t.degraded++
+	}
+	if r.then != nil {
+		r.then(r)
+		return
+	}
+	for _, a := range r.accounts {
+		if r.Allowed() {
+			a.admitted = append(a.admitted, span{r.sentAt, w.now})
+		} else if unavailable || len(r.Parts) > 1 && !w.exclusive { // an undo does not reach across a failover
+			a.doubtful++
+		}
+	}
+}
+
+// quiesce stops the traffic, and waits for its answers and their copies.
+func (w *world) quiesce() {
+	t := &w.traffic
+	t.running = false
+	w.await("answering", 5000, func() bool {
+		return !slices.ContainsFunc(t.pending, func(r *request) bool { return !r.through.dead })
+	})
+	for _, r := range t.pending {
+		for _, a := range r.accounts {
+			a.doubtful++
+		}
+	}
+	t.pending = nil
+	w.pass(20 + 3*w.maxDelay)
+}
+
+// ask runs one check to its end, outside the accounts' books.
+func (w *world) ask(through *node, mode algorithms.Mode, cost int64, a *account) *txn.Part {
+	var answered *request
+	w.send(through, mode, cost, func(r *request) { answered = r }, a)
+	w.await("one check", 1000, func() bool { return answered != nil })
+	return &answered.Parts[0]
+}
+
+func (w *world) reset(through *node, a *account) {
+	w.tell("reset " + a.name)
+	op, done := &shard.Op{Shard: a.shard, Action: shard.Reset, Request: a.client.Self()}, false
+	through.submit([]*shard.Op{op}, func() { done = true })
+	if w.await("a reset", 1000, func() bool { return done }); op.Outcome != shard.Done {
+		w.fail("a reset failed")
+	}
+	a.admitted, a.forgiven, a.doubtful = nil, 0, 0
+}
