@@ -111,13 +111,10 @@ func (t *trial) freeze(ctx context.Context) error {
 	t.unroute(node)
 	err = errors.Join(err, pause(ctx, t.FaultFor-noticed))
 	t.note(node.Name + " wakes")
-	if err = errors.Join(err, node.Thaw()); err == nil {
-		err = t.settle(ctx)
-	}
-	if err != nil {
+	if err := errors.Join(err, node.Thaw()); err != nil {
 		return err
 	}
-	return t.route(ctx, node)
+	return t.admit(ctx, node)
 }
 
 func (t *trial) partition(ctx context.Context) error {

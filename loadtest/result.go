@@ -85,7 +85,7 @@ type FaultResult struct {
 	Degraded      int64   `json:"degraded"`
 	Unavailable   int64   `json:"unavailable"`
 	LongestWaitMs float64 `json:"longest_wait_ms"`
-	// ReadySeconds runs from the start of a process, and SettleSeconds from the
+	// ReadySeconds runs from the start or the waking of a process, and SettleSeconds from the
 	// fault's last step. Of several, each is the longest.
 	ReadySeconds  float64 `json:"ready_seconds,omitempty"`
 	SettleSeconds float64 `json:"settle_seconds"`

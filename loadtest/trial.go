@@ -160,7 +160,15 @@ func (t *trial) doom(nodes ...*fleet.Node) {
 }
 
 func (t *trial) startAndSettle(ctx context.Context, nodes ...*fleet.Node) error {
-	if err := t.fleet.Start(ctx, nodes...); err != nil {
+	if err := t.fleet.Start(nodes...); err != nil {
+		return err
+	}
+	return t.admit(ctx, nodes...)
+}
+
+// admit sends load to nodes once they are ready, and waits for the fleet to settle.
+func (t *trial) admit(ctx context.Context, nodes ...*fleet.Node) error {
+	if err := t.fleet.AwaitReady(ctx, nodes...); err != nil {
 		return err
 	}
 	t.readyIn = max(t.readyIn, time.Since(t.lastEvent()))

@@ -128,7 +128,7 @@ func (r *replayer) replay(entry *trace.Entry) error {
 	answer, refused := r.side.decide(at, &entry.Check)
 	if refused != nil {
 		r.result.Skipped.add(entry.Line, refused.Error())
-		return nil //nolint:nilerr // It is reported with its line, and the rest is replayed.
+		return nil
 	}
 	if r.result.Requests++; r.result.Requests == 1 {
 		r.result.First = at

@@ -76,7 +76,10 @@ func Launch(ctx context.Context, config Config) (*Fleet, error) {
 	f.Members, f.Spare = f.all[:members], f.all[members]
 	err := f.startRelays()
 	if err == nil {
-		err = f.Start(ctx, f.Members...)
+		err = f.Start(f.Members...)
+	}
+	if err == nil {
+		err = f.AwaitReady(ctx, f.Members...)
 	}
 	if err == nil {
 		_, err = f.Settle(ctx)
@@ -103,8 +106,8 @@ func (f *Fleet) startRelays() (err error) {
 	return err
 }
 
-// Start starts nodes all at once, and waits until each is ready.
-func (f *Fleet) Start(ctx context.Context, nodes ...*Node) error {
+// Start starts nodes all at once.
+func (f *Fleet) Start(nodes ...*Node) error {
 	for _, node := range nodes {
 		if err := os.MkdirAll(node.Dir, 0o700); err != nil {
 			return err
@@ -113,6 +116,11 @@ func (f *Fleet) Start(ctx context.Context, nodes ...*Node) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// AwaitReady waits until each of the nodes can decide.
+func (f *Fleet) AwaitReady(ctx context.Context, nodes ...*Node) error {
 	for _, node := range nodes {
 		if err := f.Await(ctx, node.Name+" to be ready", func(ctx context.Context) error { return f.Product.Ready(ctx, node) }); err != nil {
 			return err

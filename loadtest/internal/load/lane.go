@@ -88,7 +88,7 @@ func (c *caller) serve() {
 		case now-due >= Timeout:
 			c.Recorder.recordUnsent(int64(len(checks)), now-due, c.lane.doomed.Load())
 		default:
-			c.send(checks, due, now)
+			_ = c.send(checks, due, now) // It is recorded, and the pacer sets the pace.
 		}
 		c.lane.unfinished.Add(-1)
 	}

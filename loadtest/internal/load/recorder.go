@@ -79,7 +79,7 @@ func (r *Recorder) record(checks []cluster.Check, outcomes []Outcome, t timing, 
 	for i := range outcomes {
 		o := &outcomes[i]
 		// A quick failure would flatter the latency; leaving a time-out out would too.
-		if o.Err == nil || t.ended-t.due >= Timeout {
+		if o.Err == nil || t.ended-t.due >= Timeout && !doomed {
 			timed++
 		}
 		switch {
@@ -109,7 +109,9 @@ func (r *Recorder) recordUnsent(n int64, waited time.Duration, doomed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.countFailed(n, errUnsent, doomed)
-	r.addLatency(waited, n)
+	if !doomed {
+		r.addLatency(waited, n)
+	}
 	r.timeline.at(r.now()).Failed += n
 }
 

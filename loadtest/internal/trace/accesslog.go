@@ -24,7 +24,7 @@ func (h *hit) entry() Entry {
 }
 
 var (
-	errNotALog     = errors.New(`not in common or combined log format: ADDRESS - USER [TIME] "REQUEST" ...`)
+	errNotALog     = errors.New(`not in common or combined log format: ADDRESS - USER [TIME] "REQUEST" STATUS SIZE`)
 	errVirtualHost = errors.New("the address must be the first field, but is the second")
 	errLogTime     = errors.New("the time must look like [17/May/2015:10:05:03 +0000], from 1970 on")
 	errLogRequest  = errors.New(`the request must look like "GET /path HTTP/1.1"`)
