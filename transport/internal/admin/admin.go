@@ -21,6 +21,11 @@ type API struct {
 func (a *API) Routes() []Route {
 	return slices.Concat(
 		a.clusterRoutes(),
+		a.policyRoutes(),
+		a.assignmentRoutes(),
+		a.bulkRoutes(),
+		a.auditRoutes(),
+		descriptionRoutes(),
 		profileRoutes(),
 	)
 }

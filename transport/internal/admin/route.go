@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/weir-limiter/weir/transport/internal/auth"
@@ -36,15 +37,15 @@ func NewHandler(routes []Route, authenticator Authenticator) http.Handler {
 		case caller.Anyone:
 			mux.Handle(route.Method+" "+route.Pattern, route.Handler)
 		case caller.Viewer, caller.Admin:
-			mux.Handle(route.Method+" "+route.Pattern, refuseOtherOrigins(requireRole(route, authenticator)))
+			mux.Handle(route.Method+" "+route.Pattern, unpadSlashes(refuseOtherOrigins(requireRole(route, authenticator))))
 		default:
 			panic("admin: no role for " + route.Method + " " + route.Pattern)
 		}
 	}
 	if authenticator == nil {
-		return refuseFraming(refuseOtherHosts(mux))
+		return refuseFraming(refuseOtherHosts(padSlashes(mux)))
 	}
-	return refuseFraming(mux)
+	return refuseFraming(padSlashes(mux))
 }
 
 func requireRole(route Route, authenticator Authenticator) http.HandlerFunc {
@@ -68,7 +69,12 @@ func requireRole(route Route, authenticator Authenticator) http.HandlerFunc {
 
 func identify(r *http.Request, authenticator Authenticator) (caller.Caller, error) {
 	if authenticator == nil {
-		return caller.Local, nil
+		who := caller.Local
+		// Nothing vouches for this name, so the audit log must not show it as a token's.
+		if claimed, err := url.QueryUnescape(r.Header.Get("Weir-Author")); err == nil && claimed != "" {
+			who.Name += ":" + claimed
+		}
+		return who, nil
 	}
 	words := strings.Fields(r.Header.Get("Authorization"))
 	if len(words) != 2 || !strings.EqualFold(words[0], "Bearer") {

@@ -44,6 +44,12 @@ func (s *Snapshot) figures(out output) {
 	out.counter("weir_disk_errors_total", s.DiskErrors, "Writes to the data directory that failed.")
 	out.counter("weir_disk_damaged_files_total", s.DamagedFiles, "Damaged files that were set aside.")
 
+	out.gauge("weir_policy_records", float64(s.PolicyRecords), "Objects in the policy store, recently deleted ones included.")
+	out.gauge("weir_audit_entries", float64(s.AuditEntries), "Entries in the audit log.")
+	out.counter("weir_policy_writes_total", s.PolicyWrites, "Writes to the policy store that were made through this node.")
+	out.counter("weir_policy_writes_unavailable_total", s.PolicyWritesUnavailable, "Writes to the policy store that could not be made safe.")
+	out.counter("weir_policy_batches_pulled_total", s.PolicyBatchesPulled, "Batches of policy writes fetched to catch up.")
+
 	out.counter("weir_spans_dropped_total", int64(s.SpansDropped), "Spans that were too many, or that the collector did not take.")
 }
 

@@ -1,0 +1,53 @@
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/weir-limiter/weir/policy/store"
+	"github.com/weir-limiter/weir/transport/internal/caller"
+)
+
+const defaultAuditLimit = 100
+
+func (a *API) auditRoutes() []Route {
+	return []Route{{http.MethodGet, "/audit", caller.Viewer, a.getAudit}}
+}
+
+func (a *API) getAudit(w http.ResponseWriter, r *http.Request) {
+	readStore(a, w, func(s *store.Store, _ int64) (store.AuditPage, error) {
+		filter, err := auditFilterOf(r.URL.Query())
+		if err != nil {
+			return store.AuditPage{}, err
+		}
+		return s.Audit(filter), nil
+	})
+}
+
+func auditFilterOf(query url.Values) (f store.AuditFilter, err error) {
+	f = store.AuditFilter{
+		Policy: query.Get("policy"), ClientID: query.Get("client_id"), Author: query.Get("author"),
+		Action: store.Action(query.Get("action")), Limit: defaultAuditLimit,
+	}
+	if f.Action != "" && !slices.Contains(store.Actions(), f.Action) {
+		return f, badField("action", fmt.Sprint("must be one of ", store.Actions()))
+	}
+	if text := query.Get("limit"); text != "" {
+		if f.Limit, err = strconv.Atoi(text); err != nil || f.Limit < 1 {
+			return f, badField("limit", "must be a whole number from 1 on")
+		}
+	}
+	if text := query.Get("before"); text != "" {
+		if err := f.Before.UnmarshalText([]byte(text)); err != nil {
+			return f, badField("before", err.Error())
+		}
+	}
+	if f.Since, err = store.ParseTime("since", query.Get("since")); err != nil {
+		return f, err
+	}
+	f.Overruled, err = switchOf(query, "overruled")
+	return f, err
+}

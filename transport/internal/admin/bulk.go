@@ -1,0 +1,53 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/weir-limiter/weir/policy/store"
+	"github.com/weir-limiter/weir/transport/internal/caller"
+	"github.com/weir-limiter/weir/transport/internal/web"
+)
+
+// bulkPatience replaces the listener's time-outs, which suit small bodies.
+const bulkPatience = 5 * time.Minute
+
+func (a *API) bulkRoutes() []Route {
+	return []Route{
+		{http.MethodGet, "/export", caller.Viewer, a.exportBundle},
+		{http.MethodPost, "/import", caller.Admin, a.importBundle},
+	}
+}
+
+func allowBulk(w http.ResponseWriter) {
+	connection, deadline := http.NewResponseController(w), time.Now().Add(bulkPatience)
+	_, _ = connection.SetReadDeadline(deadline), connection.SetWriteDeadline(deadline) // Otherwise the usual ones stay.
+}
+
+func (a *API) exportBundle(w http.ResponseWriter, _ *http.Request) {
+	allowBulk(w)
+	readStore(a, w, func(s *store.Store, nowMs int64) (*store.Bundle, error) { return s.Export(nowMs), nil })
+}
+
+func (a *API) importBundle(w http.ResponseWriter, r *http.Request) {
+	allowBulk(w)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, store.MaxBundleBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		web.WriteJSON(w, http.StatusRequestEntityTooLarge, badField("body", fmt.Sprintf("must not be larger than %d MiB: import it in parts", store.MaxBundleBytes>>20)))
+		return
+	}
+	if err != nil {
+		writeStoreError(w, badField("body", "ended early"))
+		return
+	}
+	request, err := store.DecodeBundle(body)
+	if err != nil {
+		writeStoreError(w, err)
+		return
+	}
+	request.Note = r.URL.Query().Get("note")
+	a.change(w, r, store.Import, request)
+}

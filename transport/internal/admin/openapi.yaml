@@ -1,0 +1,462 @@
+openapi: 3.1.0
+info:
+  title: weir admin API
+  version: "1"
+  description: |
+    Any node answers for the whole cluster. A body is read as a policy file is, so an unknown field is an error.
+    `x-role` is the least role that an operation needs, where credentials are configured.
+security: [{}, {bearer: []}]
+
+paths:
+  /cluster:
+    get:
+      operationId: getCluster
+      summary: This node's view of its cluster
+      x-role: viewer
+      responses:
+        "200": {description: The cluster., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /policies:
+    get:
+      operationId: listPolicies
+      summary: List the policies, those of the file first
+      x-role: viewer
+      responses:
+        "200":
+          description: The policies.
+          content:
+            application/json:
+              schema: {type: object, required: [policies], properties: {policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      operationId: createPolicy
+      summary: Create a policy
+      x-role: admin
+      requestBody: {$ref: "#/components/requestBodies/Policy"}
+      responses:
+        "201": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /policies/{name}:
+    parameters: [$ref: "#/components/parameters/PolicyName"]
+    get:
+      operationId: getPolicy
+      summary: Get a policy
+      x-role: viewer
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Refused"}
+    put:
+      operationId: updatePolicy
+      summary: Replace a policy
+      description: The body's `version` is the one that it replaces. A stale one gets 409.
+      x-role: admin
+      parameters: [$ref: "#/components/parameters/Now"]
+      requestBody: {$ref: "#/components/requestBodies/Policy"}
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Refused"}
+    delete:
+      operationId: deletePolicy
+      summary: Delete a policy that no assignment names and no client's tier selects
+      x-role: admin
+      parameters:
+        - {name: version, in: query, description: Refuse unless the policy is at this version., schema: {type: integer, minimum: 1}}
+        - $ref: "#/components/parameters/Note"
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /policies/{name}/history:
+    parameters: [$ref: "#/components/parameters/PolicyName"]
+    get:
+      operationId: getPolicyHistory
+      summary: The last 20 versions of a policy, newest first, also of a deleted one
+      x-role: viewer
+      responses:
+        "200":
+          description: The versions.
+          content:
+            application/json:
+              schema: {type: object, required: [versions], properties: {versions: {type: array, items: {$ref: "#/components/schemas/Revision"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /policies/{name}/diff:
+    parameters: [$ref: "#/components/parameters/PolicyName"]
+    get:
+      operationId: getPolicyDiff
+      summary: Compare two versions of a policy
+      x-role: viewer
+      parameters:
+        - {name: from, in: query, description: By default the version before `to`., schema: {type: integer, minimum: 1}}
+        - {name: to, in: query, description: By default the latest version., schema: {type: integer, minimum: 1}}
+      responses:
+        "200": {description: The fields that differ., content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /policies/{name}/rollback:
+    parameters: [$ref: "#/components/parameters/PolicyName"]
+    post:
+      operationId: rollBackPolicy
+      summary: Make an earlier version the next one, also of a deleted policy
+      x-role: admin
+      parameters: [$ref: "#/components/parameters/Now"]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                to_version: {type: integer, minimum: 1, description: By default the version before the latest.}
+                version: {type: integer, minimum: 1, description: Refuse unless the policy is at this version.}
+                note: {$ref: "#/components/schemas/Note"}
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /assignments:
+    get:
+      operationId: listAssignments
+      summary: List the assignments that have not expired, those of the file first
+      x-role: viewer
+      parameters:
+        - {name: client_id, in: query, schema: {type: string}}
+        - {name: policy, in: query, schema: {type: string}}
+        - {name: source, in: query, schema: {enum: [file, api]}}
+      responses:
+        "200":
+          description: The assignments.
+          content:
+            application/json:
+              schema: {type: object, required: [assignments], properties: {assignments: {type: array, items: {$ref: "#/components/schemas/Assignment"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+    post:
+      operationId: createAssignment
+      summary: Create an assignment, which beats its equal in the file
+      x-role: admin
+      parameters:
+        - {name: replace, in: query, description: "Take the place of one with the same match, which otherwise gets 409.", schema: {type: boolean}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Assignment"}
+        "201": {$ref: "#/components/responses/Assignment"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /assignments/{id}:
+    delete:
+      operationId: deleteAssignment
+      summary: Delete an assignment
+      x-role: admin
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/Note"
+      responses:
+        "200": {$ref: "#/components/responses/Assignment"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /clients/{id}:
+    parameters: [$ref: "#/components/parameters/ClientID"]
+    put:
+      operationId: setTier
+      summary: Set a client's tier, which beats the file's and the request's
+      x-role: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Tier"}}}}
+      responses:
+        "200": {description: The tier that now holds., content: {application/json: {schema: {$ref: "#/components/schemas/Tier"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /export:
+    get:
+      operationId: export
+      summary: All that was set through this API, as an import takes it
+      x-role: viewer
+      responses:
+        "200": {description: The objects., content: {application/json: {schema: {$ref: "#/components/schemas/Bundle"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /import:
+    post:
+      operationId: import
+      summary: Add or replace objects in bulk, up to 32 MiB
+      description: One fault refuses all. Nothing is deleted and equal objects are left alone, so it can be repeated.
+      x-role: admin
+      parameters: [$ref: "#/components/parameters/Note"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Bundle"}}}}
+      responses:
+        "200": {description: What was written., content: {application/json: {schema: {$ref: "#/components/schemas/Imported"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /audit:
+    get:
+      operationId: getAudit
+      summary: Who changed what, newest first, from the last 10,000 entries
+      x-role: viewer
+      parameters:
+        - {name: policy, in: query, schema: {type: string}}
+        - {name: client_id, in: query, schema: {type: string}}
+        - {name: author, in: query, schema: {type: string}}
+        - {name: action, in: query, schema: {$ref: "#/components/schemas/Action"}}
+        - {name: since, in: query, description: RFC 3339 or Unix seconds., schema: {type: string}}
+        - {name: before, in: query, description: The id of the last entry of the previous page., schema: {type: string}}
+        - {name: overruled, in: query, description: Only writes that lost to another., schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, default: 100}}
+      responses:
+        "200": {description: The entries., content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPIAsYAML
+      summary: This description
+      x-role: viewer
+      responses:
+        "200": {description: The description., content: {application/yaml: {}}}
+  /openapi.json:
+    get:
+      operationId: getOpenAPIAsJSON
+      summary: This description, as JSON
+      x-role: viewer
+      responses:
+        "200": {description: The description., content: {application/json: {}}}
+  /policy.schema.json:
+    get:
+      operationId: getPolicySchema
+      summary: The JSON Schema of the policy file
+      x-role: viewer
+      responses:
+        "200": {description: The schema., content: {application/schema+json: {}}}
+
+  /debug/pprof/:
+    get:
+      operationId: getProfiles
+      summary: Go's profiles; a name after the slash, such as heap, selects one
+      x-role: admin
+      responses:
+        "200": {description: The index or a profile.}
+  /debug/pprof/profile:
+    get:
+      operationId: getCPUProfile
+      summary: Profile the CPU
+      x-role: admin
+      parameters: [{name: seconds, in: query, schema: {type: integer}}]
+      responses:
+        "200": {description: A profile for go tool pprof.}
+  /debug/pprof/trace:
+    get:
+      operationId: getExecutionTrace
+      summary: Trace the execution
+      x-role: admin
+      parameters: [{name: seconds, in: query, schema: {type: number}}]
+      responses:
+        "200": {description: A trace for go tool trace.}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+
+  parameters:
+    PolicyName: {name: name, in: path, required: true, schema: {type: string}}
+    ClientID: {name: id, in: path, required: true, description: "Percent-encoded, slashes too.", schema: {type: string}}
+    Note: {name: note, in: query, schema: {$ref: "#/components/schemas/Note"}}
+    Now: {name: now, in: query, description: "Let this one change take effect at once, whatever `apply` says.", schema: {type: boolean}}
+
+  requestBodies:
+    Policy: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
+
+  responses:
+    Policy: {description: The policy., content: {application/json: {schema: {$ref: "#/components/schemas/Policy"}}}}
+    Assignment: {description: The assignment., content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}}
+    Refused:
+      description: |
+        400 or 413 for bad input. 401 or 403 for the credential. 404 for an unknown name, in the path or the body.
+        409 for a stale version, a name or match that is taken, a policy in use, or an object of the policy file.
+        503 if the cluster cannot do it safely now; the message says whether a write may still take effect.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string}
+        field: {type: string, description: The first field at fault.}
+        code: {enum: [invalid, not_found, conflict, unavailable]}
+        problems:
+          type: array
+          items: {type: object, properties: {file: {type: string}, line: {type: integer}, field: {type: string}, cause: {type: string}}}
+    Note: {type: string, maxLength: 1024, description: "Why, for the audit log."}
+    Time: {type: string, format: date-time}
+    Source: {enum: [file, api, request], readOnly: true}
+    Algorithm: {enum: [fixed_window, sliding_log, sliding_counter, token_bucket]}
+    Per: {enum: [resource, client]}
+
+    Cluster:
+      type: object
+      properties:
+        name: {type: string, description: The node that answers.}
+        ready: {type: boolean}
+        settled: {type: boolean, description: It is safe to stop a node.}
+        counters: {type: integer, description: "On this node, copies included."}
+        nodes:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              addr: {type: string}
+              state: {enum: [alive, leaving, unreachable]}
+              shards: {type: integer}
+              skew_ms: {type: integer}
+              policy_file_hash: {type: string, description: "The SHA-256 of its policy file, or empty if that is not known yet."}
+        regions:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              reachable: {type: boolean}
+              lag_ms: {type: integer}
+
+    Policy:
+      type: object
+      description: A policy as in the file. It has one limit of its own, or `limits`, or is `unlimited`.
+      additionalProperties: false
+      properties:
+        name: {type: string, description: Its id. A PUT may leave it out.}
+        tier: {type: string}
+        algorithm: {$ref: "#/components/schemas/Algorithm"}
+        max_requests: {type: integer, minimum: 1}
+        window: {type: string, examples: [30s, 7d, month]}
+        window_seconds: {type: number}
+        bucket_capacity: {type: integer, minimum: 1}
+        refill_rate: {type: number, description: Tokens a second.}
+        per: {$ref: "#/components/schemas/Per"}
+        shadow: {type: boolean}
+        limits: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/Limit"}}
+        unlimited: {type: boolean}
+        apply: {enum: [next_window, now]}
+        on_failure: {enum: [allow, deny]}
+        regional: {type: boolean}
+        track_usage: {type: boolean}
+        block: {type: object, properties: {score: {type: number, minimum: 0, maximum: 1}, for: {type: string}}}
+        version: {type: integer, minimum: 1}
+        note: {$ref: "#/components/schemas/Note"}
+        created_at: {$ref: "#/components/schemas/Time", readOnly: true}
+        updated_at: {$ref: "#/components/schemas/Time", readOnly: true}
+        effective_at_unix: {type: integer, readOnly: true, description: The time from which all limits are as shown.}
+        source: {$ref: "#/components/schemas/Source"}
+        author: {type: string, readOnly: true}
+    Limit:
+      type: object
+      required: [name, algorithm]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        algorithm: {$ref: "#/components/schemas/Algorithm"}
+        max_requests: {type: integer, minimum: 1}
+        window: {type: string}
+        window_seconds: {type: number}
+        bucket_capacity: {type: integer, minimum: 1}
+        refill_rate: {type: number}
+        per: {$ref: "#/components/schemas/Per"}
+        shadow: {type: boolean}
+    Revision:
+      type: object
+      properties:
+        version: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+        author: {type: string}
+        action: {$ref: "#/components/schemas/Action"}
+        note: {type: string}
+        policy: {$ref: "#/components/schemas/Policy", description: Left out for the version that deleted it.}
+    Diff:
+      type: object
+      properties:
+        name: {type: string}
+        from: {type: integer}
+        to: {type: integer}
+        changes:
+          type: array
+          items:
+            type: object
+            properties:
+              field: {type: string, examples: [limits.burst.refill_rate]}
+              before: {type: string}
+              after: {type: string}
+
+    Assignment:
+      type: object
+      description: An assignment as in the file. It has at most one of `client_id`, `cidr` and `tier`.
+      required: [policy]
+      additionalProperties: false
+      properties:
+        id: {type: string, readOnly: true}
+        client_id: {type: string}
+        cidr: {type: string}
+        tier: {type: string}
+        resource: {type: string}
+        dimension: {type: string}
+        policy: {type: string}
+        expires_at: {type: [string, number], description: RFC 3339. A request may also give Unix seconds.}
+        note: {$ref: "#/components/schemas/Note"}
+        source: {$ref: "#/components/schemas/Source"}
+        author: {type: string, readOnly: true}
+        created_at: {$ref: "#/components/schemas/Time", readOnly: true}
+        inactive: {type: string, readOnly: true, description: "Why it has no effect, if it has none."}
+    Tier:
+      type: object
+      required: [tier]
+      additionalProperties: false
+      properties:
+        client_id: {type: string}
+        tier: {type: string, description: An empty one removes the tier that was set here.}
+        note: {$ref: "#/components/schemas/Note"}
+        source: {$ref: "#/components/schemas/Source"}
+        author: {type: string, readOnly: true}
+        updated_at: {$ref: "#/components/schemas/Time", readOnly: true}
+        warning: {type: string, readOnly: true, description: Set if no policy or assignment has the tier.}
+
+    Bundle:
+      type: object
+      additionalProperties: false
+      properties:
+        policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+        clients:
+          type: array
+          items: {type: object, required: [client_id, tier], additionalProperties: false, properties: {client_id: {type: string}, tier: {type: string}}}
+        assignments: {type: array, items: {$ref: "#/components/schemas/Assignment"}}
+    Imported:
+      type: object
+      properties:
+        policies: {type: integer}
+        clients: {type: integer}
+        assignments: {type: integer}
+        unchanged: {type: integer}
+        expired: {type: integer}
+
+    Action:
+      enum: [create_policy, update_policy, rollback_policy, delete_policy, assign, unassign, set_tier, import, reset, block, unblock, reload_file]
+    AuditPage:
+      type: object
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+        more: {type: boolean, description: The limit cut older entries off.}
+    AuditEntry:
+      type: object
+      required: [id, time, author, action]
+      properties:
+        id: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        author: {type: string}
+        action: {$ref: "#/components/schemas/Action"}
+        policy: {type: string}
+        assignment_id: {type: string}
+        client_id: {type: string}
+        note: {type: string}
+        before: {type: object, description: "The object as this API shows it, if it existed."}
+        after: {type: object}
+        algorithm_changed: {type: boolean}
+        replaces: {type: string, description: The write to the same object that this one's writer knew of.}
+        overruled_by: {type: string, description: "The write that this one lost to, across a partition or a region."}

@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/weir-limiter/weir/policy/store"
+	"github.com/weir-limiter/weir/transport/internal/caller"
+	"github.com/weir-limiter/weir/transport/internal/web"
+)
+
+// This file has what the routes of the policy store share.
+
+var refusalStatus = map[store.Refusal]int{
+	store.Invalid:     http.StatusBadRequest,
+	store.NotFound:    http.StatusNotFound,
+	store.Conflict:    http.StatusConflict,
+	store.Unavailable: http.StatusServiceUnavailable,
+}
+
+func writeStoreError(w http.ResponseWriter, err error) {
+	if refusal, ok := errors.AsType[*store.Error](err); ok && refusalStatus[refusal.Code] != 0 {
+		web.WriteJSON(w, refusalStatus[refusal.Code], refusal)
+		return
+	}
+	web.WriteError(w, err)
+}
+
+// readStore answers with what read finds in this node's copy of the store.
+func readStore[T any](a *API, w http.ResponseWriter, read func(s *store.Store, nowMs int64) (T, error)) {
+	var (
+		found T
+		err   error
+	)
+	if !a.Node.HasPolicies() {
+		web.Refuse(w, http.StatusServiceUnavailable, "this node is still catching up with its cluster; try again")
+		return
+	}
+	a.Node.ReadPolicies(func(s *store.Store, nowMs int64) { found, err = read(s, nowMs) })
+	if err != nil {
+		writeStoreError(w, err)
+		return
+	}
+	web.WriteJSON(w, http.StatusOK, found)
+}
+
+// decodeBody reads a request's body. If it cannot, it answers and returns nil.
+func decodeBody(w http.ResponseWriter, r *http.Request, decode func([]byte) (*store.Request, error)) *store.Request {
+	body, ok := web.ReadBody(w, r)
+	if !ok {
+		return nil
+	}
+	request, err := decode(body)
+	if err != nil {
+		writeStoreError(w, err)
+		return nil
+	}
+	return request
+}
+
+// change makes a write in the caller's name, and answers with its object.
+func (a *API) change(w http.ResponseWriter, r *http.Request, action store.Action, request *store.Request) {
+	request.Action, request.Author = action, caller.From(r.Context()).Name
+	var nowErr, replaceErr error
+	request.Now, nowErr = switchOf(r.URL.Query(), "now")
+	request.Replace, replaceErr = switchOf(r.URL.Query(), "replace")
+	if err := cmp.Or(nowErr, replaceErr); err != nil {
+		writeStoreError(w, err)
+		return
+	}
+	result, err := a.Node.ChangePolicies(r.Context(), request)
+	status := http.StatusOK
+	if result.Created {
+		status = http.StatusCreated
+	}
+	switch {
+	case err != nil:
+		writeStoreError(w, err)
+	case result.Policy != nil:
+		web.WriteJSON(w, status, result.Policy)
+	case result.Assignment != nil:
+		web.WriteJSON(w, status, result.Assignment)
+	case result.Client != nil:
+		web.WriteJSON(w, status, result.Client)
+	default:
+		web.WriteJSON(w, status, result.Imported)
+	}
+}
+
+func badField(field, problem string) *store.Error {
+	return &store.Error{Code: store.Invalid, Field: field, Message: field + ": " + problem}
+}
+
+// switchOf reads a parameter that is true or false, and false if left out.
+func switchOf(query url.Values, name string) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(query.Get(name), "false"))
+	if err != nil {
+		return false, badField(name, "must be true or false")
+	}
+	return on, nil
+}
