@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -32,7 +33,7 @@ func (f *adminFlags) client() (*adminclient.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := adminclient.Config{Addr: addr, Token: f.token}
+	config := adminclient.Config{Addr: addr, Token: f.token, Author: cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"))}
 	if f.tokenFile != "" {
 		content, err := os.ReadFile(f.tokenFile)
 		if err != nil {

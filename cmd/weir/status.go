@@ -96,9 +96,9 @@ func printStatus(w io.Writer, status cluster.Status) error {
 	fmt.Fprintf(table, "Cluster:\t%s\n", settled)
 	fmt.Fprintf(table, "This node:\t%s, %s\n", printable(status.Name), ready)
 	fmt.Fprintf(table, "Counters:\t%d on this node, copies included\n", status.Counters)
-	fmt.Fprintln(table, "\nNAME\tADDRESS\tSTATE\tSHARDS\tCLOCK SKEW")
+	fmt.Fprintln(table, "\nNAME\tADDRESS\tSTATE\tSHARDS\tCLOCK SKEW\tPOLICY FILE")
 	for _, node := range status.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d ms\n", printable(node.Name), printable(node.Addr), printable(node.State), node.Shards, node.SkewMs)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d ms\t%.12s\n", printable(node.Name), printable(node.Addr), printable(node.State), node.Shards, node.SkewMs, cell(node.PolicyFileHash))
 	}
 	return table.Flush()
 }

@@ -31,14 +31,17 @@ type Config struct {
 	TLS *tls.Config
 	// Token is sent as a bearer token, unless it is empty.
 	Token string
+	// Author is who a node without credentials names in its audit log.
+	Author string
 }
 
 // Client calls one node. Its errors are an [*Error] if the node refused, else
 // a [*NoAnswerError].
 type Client struct {
-	base  string
-	token string
-	http  *http.Client
+	base   string
+	token  string
+	author string
+	http   *http.Client
 }
 
 // Error is a refusal by the node.
@@ -65,7 +68,7 @@ func New(config Config) *Client {
 	if config.TLS != nil {
 		scheme = "https://"
 	}
-	return &Client{base: scheme + config.Addr, token: config.Token, http: &http.Client{
+	return &Client{base: scheme + config.Addr, token: config.Token, author: config.Author, http: &http.Client{
 		// A transport of its own, since the default one obeys proxy variables.
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -86,7 +89,7 @@ func Segment(text string) string {
 	return url.PathEscape(text)
 }
 
-// Do sends body as JSON and decodes the answer into result. Either may be nil.
+// Do sends body, as JSON unless it is bytes, and decodes the answer into result. Either may be nil.
 // The path may have a query, and users' text in it is escaped with [Segment].
 func (c *Client) Do(ctx context.Context, method, path string, body, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
@@ -108,7 +111,9 @@ func (c *Client) Do(ctx context.Context, method, path string, body, result any) 
 // Open is Do for an answer that is read bit by bit, until ctx ends. The caller closes it.
 func (c *Client) Open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
 	var content bytes.Buffer
-	if body != nil {
+	if text, isText := body.([]byte); isText {
+		content.Write(text)
+	} else if body != nil {
 		if err := json.NewEncoder(&content).Encode(body); err != nil {
 			return nil, err
 		}
@@ -118,6 +123,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body any) (io.Re
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Weir-Author", url.QueryEscape(c.author))
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}

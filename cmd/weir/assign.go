@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/cmd/weir/internal/adminclient"
+	"github.com/weir-limiter/weir/cmd/weir/internal/when"
+	"github.com/weir-limiter/weir/policy"
+	"github.com/weir-limiter/weir/policy/store"
+)
+
+func init() { register(newAssignCommand) }
+
+type assignOptions struct {
+	storeOptions
+	grant           store.Grant
+	until, length   string
+	anyone, replace bool
+}
+
+func newAssignCommand() *cobra.Command {
+	o := new(assignOptions)
+	cmd := &cobra.Command{
+		Use:   "assign [CLIENT] POLICY",
+		Short: "Give a client, a range or a tier another policy, for good or for a time",
+		Long: `Give a client, a range of addresses or a tier another policy, for good or for a time.
+
+It takes effect at once, and beats the same match in the policy file. What the client
+has used is kept for each limit with the same name, algorithm and window.`,
+		Example: `  weir assign acme pro --until monday --note "data migration"
+  weir assign acme free --resource '/export/*' --for 2h
+  weir assign --cidr 10.0.0.0/8 premium
+  weir assign list --client acme`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: o.run,
+	}
+	o.add(cmd)
+	o.addNote(cmd)
+	f, g := cmd.Flags(), &o.grant
+	f.StringVar(&g.ClientID, "client", "", "the client's `ID`, in place of the argument")
+	f.StringVar(&g.CIDR, "cidr", "", "match the client ids that are addresses in this `RANGE`")
+	f.StringVar(&g.Tier, "tier", "", "match the clients of this `TIER`")
+	f.BoolVar(&o.anyone, "anyone", false, "match every client")
+	f.StringVar(&g.Resource, "resource", "", "match only this `RESOURCE`, or a prefix followed by *")
+	f.StringVar(&g.Dimension, "dimension", "", "match only this `DIMENSION`")
+	f.StringVar(&o.until, "until", "", "end at `TIME`: "+when.Forms)
+	f.StringVar(&o.length, "for", "", "end after `LENGTH`, such as 90m or 3d")
+	f.BoolVar(&o.replace, "replace", false, "take the place of an assignment with the same match")
+	cmd.MarkFlagsMutuallyExclusive("until", "for")
+	cmd.MarkFlagsMutuallyExclusive("client", "cidr", "tier", "anyone")
+	cmd.AddCommand(newAssignListCommand(&o.storeOptions), newAssignDeleteCommand(&o.storeOptions))
+	return cmd
+}
+
+func (o *assignOptions) run(cmd *cobra.Command, args []string) (err error) {
+	g := &o.grant
+	g.Policy, g.Note = args[len(args)-1], o.note
+	if len(args) == 2 {
+		if g.ClientID != "" || o.anyone {
+			return errors.New("CLIENT cannot stand beside --client or --anyone")
+		}
+		g.ClientID = args[0]
+	}
+	// An empty variable in a script must not widen the match.
+	for _, flag := range []string{"resource", "dimension", "until", "for"} {
+		if f := cmd.Flags().Lookup(flag); f.Changed && f.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", flag)
+		}
+	}
+	if g.ClientID+g.CIDR+g.Tier == "" && !o.anyone {
+		return errors.New("say who gets the policy: CLIENT, --cidr, --tier or --anyone")
+	}
+	if err := requireText(g.ClientID, g.Tier, g.Resource, g.Dimension); err != nil {
+		return err
+	}
+	if o.until != "" {
+		if g.ExpiresAt, err = when.Next(o.until, time.Now()); err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+	}
+	if o.length != "" {
+		length, err := when.Length(o.length)
+		if err != nil {
+			return fmt.Errorf("--for: %w", err)
+		}
+		g.ExpiresAt = time.Now().Add(length)
+	}
+	return callAndPrint(cmd, &o.storeOptions, http.MethodPost, fmt.Sprintf("/assignments?replace=%t", o.replace), g, func(w io.Writer, a *store.Assignment) {
+		fmt.Fprintf(w, "Assignment %s: %s.\n", printable(a.ID), printable(describeGrant(&a.Grant)))
+	})
+}
+
+type assignmentList struct {
+	Assignments []store.Assignment `json:"assignments"`
+}
+
+func newAssignListCommand(o *storeOptions) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the assignments that have not expired", Args: cobra.NoArgs}
+	client := cmd.Flags().String("client", "", "only those that name this client `ID`")
+	name := cmd.Flags().String("policy", "", "only those that give this `POLICY`")
+	source := cmd.Flags().String("source", "", "only those from this `SOURCE`: file or api")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		query := url.Values{"client_id": {*client}, "policy": {*name}, "source": {*source}}
+		return callAndPrint(cmd, o, http.MethodGet, "/assignments?"+query.Encode(), nil, printAssignments)
+	}
+	return cmd
+}
+
+func newAssignDeleteCommand(o *storeOptions) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete ID",
+		Short: "Delete an assignment",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path := "/assignments/" + adminclient.Segment(args[0]) + "?note=" + url.QueryEscape(o.note)
+			return callAndPrint(cmd, o, http.MethodDelete, path, nil, func(w io.Writer, a *store.Assignment) {
+				fmt.Fprintf(w, "Deleted assignment %s: %s.\n", printable(a.ID), printable(describeGrant(&a.Grant)))
+			})
+		},
+	}
+	o.addNote(cmd)
+	return cmd
+}
+
+func printAssignments(w io.Writer, list *assignmentList) {
+	if len(list.Assignments) == 0 {
+		fmt.Fprintln(w, "No assignments.")
+		return
+	}
+	fmt.Fprintln(w, "ID\tMATCH\tPOLICY\tUNTIL\tAUTHOR\tNOTE")
+	for _, a := range list.Assignments {
+		until, name := "-", cell(a.Policy)
+		if !a.ExpiresAt.IsZero() {
+			until = localTime(a.ExpiresAt)
+		}
+		if a.Inactive != "" {
+			name += noted("inactive: " + a.Inactive)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(a.ID), cell(describeMatch(&a.AssignmentSpec)), name, until, cell(a.Author), cell(a.Note))
+	}
+}
+
+func describeGrant(g *store.Grant) string {
+	text := describeMatch(&g.AssignmentSpec) + " gets policy " + g.Policy
+	if !g.ExpiresAt.IsZero() {
+		text += " until " + g.ExpiresAt.Local().Format("Mon ") + localTime(g.ExpiresAt)
+	}
+	return text
+}
+
+func describeMatch(a *policy.AssignmentSpec) string {
+	prefixed := func(prefix, text string) string {
+		if text == "" {
+			return ""
+		}
+		return prefix + text
+	}
+	return cmp.Or(prefixed("client ", a.ClientID), prefixed("range ", a.CIDR), prefixed("tier ", a.Tier), "anyone") +
+		prefixed(" on ", a.Resource) + prefixed(" as ", a.Dimension)
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/cmd/weir/internal/when"
+	"github.com/weir-limiter/weir/policy"
+	"github.com/weir-limiter/weir/policy/store"
+)
+
+func init() { register(newAuditCommand) }
+
+func newAuditCommand() *cobra.Command {
+	o := new(storeOptions)
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Show who changed what, newest first",
+		Long: `Show who changed what, newest first. The log is the same on every node.
+
+With --json, each entry has the whole object before and after.`,
+		Example: `  weir audit --since 2h
+  weir audit --client acme
+  weir audit --overruled`,
+		Args: cobra.NoArgs,
+	}
+	o.add(cmd)
+	f := cmd.Flags()
+	filters := map[string]*string{
+		"policy":    f.String("policy", "", "only entries about this `POLICY`"),
+		"client_id": f.String("client", "", "only entries about this client `ID`"),
+		"author":    f.String("by", "", "only entries by this `AUTHOR`"),
+		"action":    f.String("action", "", "only this `ACTION`, such as update_policy or block"),
+	}
+	since := f.String("since", "", "only entries of the last `LENGTH`, such as 2h, or from a date or time on")
+	overruled := f.Bool("overruled", false, "only writes that lost to another across a partition or a region")
+	limit := f.Int("limit", 50, "show at most `N` entries")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		query := url.Values{"limit": {fmt.Sprint(*limit)}, "overruled": {fmt.Sprint(*overruled)}}
+		for name, value := range filters {
+			query.Set(name, *value)
+		}
+		if *since != "" {
+			from, err := when.Last(*since, time.Now())
+			if err != nil {
+				return fmt.Errorf("--since: %w", err)
+			}
+			query.Set("since", from.UTC().Format(time.RFC3339Nano))
+		}
+		return callAndPrint(cmd, o, http.MethodGet, "/audit?"+query.Encode(), nil, printAudit)
+	}
+	return cmd
+}
+
+func printAudit(w io.Writer, page *store.AuditPage) {
+	if len(page.Entries) == 0 {
+		fmt.Fprintln(w, "No entries.")
+		return
+	}
+	fmt.Fprintln(w, "TIME\tAUTHOR\tACTION\tCHANGE")
+	for _, e := range page.Entries {
+		change := printable(describeEntry(&e)) + noted(e.Note)
+		if e.OverruledBy != (store.Stamp{}) {
+			change += " [overruled by a later write made elsewhere]"
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", localTime(e.Time), cell(e.Author), cell(string(e.Action)), change)
+	}
+	if page.More {
+		fmt.Fprintln(w, "There are older entries: raise --limit to see them.")
+	}
+}
+
+// sides decodes an entry's Before and After. One that is absent is nil.
+func sides[T any](e *store.Entry) (before, after *T) {
+	_, _ = json.Unmarshal(e.Before, &before), json.Unmarshal(e.After, &after) // What cannot be read is left out.
+	return before, after
+}
+
+func describeEntry(e *store.Entry) string {
+	switch e.Action {
+	case store.CreatePolicy, store.UpdatePolicy, store.RollBackPolicy, store.DeletePolicy:
+		return e.Policy + ": " + describeRevision(sides[policy.Spec](e))
+	case store.Assign, store.Unassign:
+		switch before, after := sides[store.Grant](e); {
+		case before != nil && after != nil:
+			return describeGrant(after) + ", in place of " + before.Policy
+		case after != nil:
+			return describeGrant(after)
+		case before != nil:
+			return describeMatch(&before.AssignmentSpec) + " no longer gets policy " + before.Policy
+		}
+	case store.SetTier:
+		before, after := sides[store.Client](e)
+		unset := &store.Client{Tier: "not set"}
+		return fmt.Sprintf("client %s: %s -> %s", e.ClientID, cmp.Or(before, unset).Tier, cmp.Or(after, unset).Tier)
+	case store.Import:
+		if _, count := sides[store.Imported](e); count != nil {
+			return describeImported(count)
+		}
+	case store.ReloadFile:
+		if before, after := sides[store.LoadedFile](e); before != nil && after != nil {
+			text := fmt.Sprintf("%s: %.12s -> %.12s", after.File, before.Hash, after.Hash)
+			for _, name := range slices.Sorted(maps.Keys(after.Changes)) {
+				text += "; " + name + ": " + describeChanges(after.Changes[name])
+			}
+			return text
+		}
+	}
+	var details bytes.Buffer
+	if json.Compact(&details, e.After) != nil {
+		return "client " + e.ClientID
+	}
+	return "client " + e.ClientID + ": " + details.String()
+}
