@@ -14,6 +14,8 @@ import (
 var (
 	// ErrUnavailable means that no node gave a verdict. The error that wraps it says why.
 	ErrUnavailable = errors.New("no weir node is available")
+	// ErrNotReady comes with ErrUnavailable if the last node tried is up, but starting or leaving.
+	ErrNotReady = errors.New("the node is not ready")
 	// ErrQueueFull means that too many checks wait to be sent. This one was not.
 	ErrQueueFull = errors.New("the weir client's queue is full")
 	// ErrClosed means that the client has been closed.
@@ -39,4 +41,13 @@ func refusal(e *weirv1.Error) error {
 		return fmt.Errorf("%w: %s", ErrUnavailable, e.Message)
 	}
 	return &InputError{Field: e.Field, Problem: strings.TrimPrefix(e.Message, e.Field+": ")}
+}
+
+// plainError strips gRPC's wrapping from the reason why a stream was not opened.
+func plainError(err error) error {
+	message := status.Convert(err).Message()
+	if message == ErrNotReady.Error() {
+		return ErrNotReady
+	}
+	return errors.New(message)
 }

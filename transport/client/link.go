@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 
 	"github.com/weir-limiter/weir/transport/weirv1"
 )
@@ -65,7 +64,7 @@ func dial(ctx context.Context, addr string, o *options) (*link, error) {
 	if err != nil {
 		abort()
 		_ = conn.Close() // It fails only when repeated.
-		return nil, errors.New(status.Convert(err).Message())
+		return nil, plainError(err)
 	}
 	return &link{
 		addr: addr, conn: conn, stream: stream, abort: abort,

@@ -26,7 +26,9 @@ type fixedNode struct {
 	answer cluster.Answer
 }
 
-func (n fixedNode) Check(context.Context, cluster.Check) (cluster.Answer, error) { return n.answer, nil }
+func (n fixedNode) Check(context.Context, cluster.Check) (cluster.Answer, error) {
+	return n.answer, nil
+}
 
 func (n fixedNode) CheckBatch(ctx context.Context, _ []cluster.Check, answers []cluster.Answer) error {
 	for i := range answers {

@@ -3,12 +3,16 @@ package web
 import (
 	"context"
 	"errors"
+	"log"
 	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Server is an HTTP server with time-outs and size limits.
@@ -44,7 +48,7 @@ func NewServer(handler http.Handler, logger *slog.Logger, maxAge time.Duration) 
 		IdleTimeout:    150 * time.Second,
 		MaxHeaderBytes: 64 << 10,
 		HTTP2:          &http.HTTP2Config{WriteByteTimeout: 20 * time.Second},
-		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog:       log.New(&connectionLog{logger, rate.Sometimes{First: 10, Interval: 10 * time.Second}}, "", 0),
 		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
 			c := connection{stopping: stopping.Done()}
 			if maxAge > 0 {
@@ -74,6 +78,17 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // Stopping is closed when the request's server shuts down. An endless answer
 // ends then, and meanwhile renews its write deadline with an http.ResponseController.
 func Stopping(r *http.Request) <-chan struct{} { return connectionOf(r).stopping }
+
+// connectionLog passes on a few of net/http's complaints, which any caller can cause.
+type connectionLog struct {
+	logger *slog.Logger
+	pace   rate.Sometimes
+}
+
+func (l *connectionLog) Write(line []byte) (int, error) {
+	l.pace.Do(func() { l.logger.Warn("trouble with a connection", "detail", strings.TrimSpace(string(line))) })
+	return len(line), nil
+}
 
 func retiring(handler http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

@@ -106,3 +106,15 @@ func TestAnEndlessAnswerHearsOfTheShutdown(t *testing.T) {
 		assert.NoError(t, server.Shutdown(ctx))
 	})
 }
+
+func TestAFloodOfBrokenConnectionsDoesNotFloodTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		server := NewServer(http.NotFoundHandler(), slog.New(slog.NewTextHandler(&log, nil)), 0)
+		for range 1000 {
+			server.http.ErrorLog.Print("TLS handshake error")
+			time.Sleep(25 * time.Millisecond)
+		}
+		assert.Equal(t, 12, strings.Count(log.String(), "TLS handshake error"))
+	})
+}
