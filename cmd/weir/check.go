@@ -15,8 +15,11 @@ import (
 
 func init() { register(newCheckCommand) }
 
-// startupGrace lets a check follow "weir serve &" at once.
-const startupGrace = time.Second
+const (
+	// startupGrace lets a check follow "weir serve &" at once.
+	startupGrace  = time.Second
+	readinessPoll = 100 * time.Millisecond
+)
 
 type checkOptions struct {
 	request weirv1.CheckRequest
@@ -57,7 +60,7 @@ The exit status is 0 if it is allowed and 1 if it is denied.`,
 	flags.Int64Var(o.request.Cost, "cost", 1, "what the request spends")
 	flags.StringVar(&o.request.Mode, "mode", "charge", "`MODE`: charge, peek, record or refund")
 	flags.StringVar(&o.request.RequestId, "request-id", "", "the same `ID` again within 30 seconds gets the first answer and spends nothing")
-	flags.DurationVar(&o.timeout, "timeout", 5*time.Second, "how long to wait for the answer")
+	flags.DurationVar(&o.timeout, "timeout", 10*time.Second, "how long to wait for the answer")
 	o.tls.add(flags)
 	jsonFlag(cmd, &o.asJSON)
 	return cmd
@@ -105,6 +108,14 @@ func (o *checkOptions) ask(ctx context.Context) (*weirv1.CheckResponse, error) {
 	defer cancel()
 
 	answer, err := node.Check(ctx, &o.request)
+	for errors.Is(err, client.ErrNotReady) {
+		select {
+		case <-ctx.Done():
+			return nil, unreachable(fmt.Errorf("the node at %s is starting or leaving, and was not ready within %v", addr, o.timeout))
+		case <-time.After(readinessPoll):
+			answer, err = node.Check(ctx, &o.request)
+		}
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, unreachable(fmt.Errorf("no answer from %s within %v", addr, o.timeout))
 	}

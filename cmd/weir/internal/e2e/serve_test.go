@@ -169,3 +169,13 @@ func TestVersionAndCompletion(t *testing.T) {
 	assert.Contains(t, Run(t, "completion", "bash").Stdout, "__start_weir")
 	assert.Contains(t, Run(t, "__complete", "serve", "--max-m").Stdout, "--max-memory")
 }
+
+func TestCheckWaitsForANodeThatIsBooting(t *testing.T) {
+	t.Parallel()
+	seed := Serve(t)
+	seed.Stop()
+	node := NewNode(t, "--join", seed.Gossip)
+	node.Start()
+	result := Run(t, "check", "ann", "--addr", node.GRPC, "--timeout", "30s")
+	assert.Zero(t, result.Status, result.Stderr)
+}
