@@ -20,6 +20,7 @@ func init() { register(newServeCommand) }
 type serveOptions struct {
 	config       server.Config
 	security     securityFlags
+	envoy        envoyFlags
 	maxMemory    memory.Size
 	noData       bool
 	leaveTimeout time.Duration
@@ -66,6 +67,9 @@ SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stop
 	flags.DurationVar(&o.leaveTimeout, "leave-timeout", 25*time.Second, "how long a stopping node may take to hand its shards over")
 	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", 10*time.Minute, "when callers are asked to connect again, so that new nodes get traffic; 0 for never")
 	o.security.add(flags)
+	o.envoy.add(flags)
+	flags.StringVar(&config.Traces.Endpoint, "trace-endpoint", "", "`URL` of an OpenTelemetry collector, for OTLP over HTTP (default: no traces)")
+	flags.Float64Var(&config.Traces.Share, "trace-sample", 0.001, "`SHARE` of the checks to trace, of those that come without a trace")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "`LEVEL`: debug, info, warn or error")
 	flags.StringVar(&o.logFormat, "log-format", "text", "`FORMAT`: text or json")
 	return cmd
@@ -119,7 +123,8 @@ func (o *serveOptions) serverConfig(cmd *cobra.Command) (config server.Config, e
 	default:
 		return config, fmt.Errorf("--log-format must be text or json, not %q", o.logFormat)
 	}
-	return config, nil
+	config.Envoy, err = o.envoy.resolve(cmd.Flags(), config.Node.Logger)
+	return config, err
 }
 
 // limitMemory sets Go's memory limit, and returns the cap on counters.

@@ -25,13 +25,14 @@ func (s *Server) loadGuards() error {
 	return errors.Join(s.loadClusterKeys(), s.loadDataKey(), s.loadTLS(), s.loadAdmins())
 }
 
-// follow calls load now, and again whenever one of the files changes.
-func (s *Server) follow(flag string, load func() error, paths ...string) error {
-	watch := secrets.NewWatch(paths...)
+// follow calls load now, and again whenever one of the files changes. source
+// names them in metrics, and flag in messages.
+func (s *Server) follow(source, flag string, load func() error, paths ...string) error {
+	watch, reloaded := secrets.NewWatch(paths...), s.metrics.Reloads(source)
 	s.tasks = append(s.tasks, func(ctx context.Context) {
 		watch.Run(ctx, func() {
-			if err := load(); err != nil {
-				s.secretReloadFailures.Add(1)
+			err := load()
+			if reloaded(err); err != nil {
 				s.logger.Error("changed file refused; the last good one stays", "flag", flag, "error", err)
 			}
 		})
@@ -48,7 +49,7 @@ func (s *Server) loadClusterKeys() error {
 		return nil
 	}
 	var current [][]byte
-	return s.follow("--cluster-key-file", func() error {
+	return s.follow("cluster-key", "--cluster-key-file", func() error {
 		keys, err := secrets.ReadKeys(path)
 		if err != nil {
 			return err
@@ -91,7 +92,7 @@ func (s *Server) loadTLS() error {
 	}
 	files := &secrets.ServerTLS{CertFile: c.TLSCert, KeyFile: c.TLSKey, ClientCAFile: c.TLSClientCA}
 	s.guards.tls = files.Config()
-	return s.follow("TLS files", func() error {
+	return s.follow("tls", "TLS files", func() error {
 		certificate, err := files.Load()
 		if err != nil {
 			return err
@@ -109,7 +110,7 @@ func (s *Server) loadAdmins() error {
 	var tokensErr, issuerErr error
 	if path := s.config.Security.AdminTokenFile; path != "" {
 		sources.Tokens = auth.NewTokens(s.logger)
-		tokensErr = s.follow("--admin-token-file", func() error { return s.loadTokens(sources.Tokens, path) }, path)
+		tokensErr = s.follow("admin-tokens", "--admin-token-file", func() error { return s.loadTokens(sources.Tokens, path) }, path)
 	}
 	if oidc := s.config.Security.OIDC; oidc != (OIDC{}) {
 		sources.Issuer, issuerErr = auth.NewIssuer(auth.OIDC(oidc), s.logger)

@@ -16,19 +16,21 @@ func (s *Server) loadPolicies() error {
 	}
 	s.logWarnings(set)
 	s.config.Node.Policies = set
-	s.tasks = append(s.tasks, s.watchPolicies)
+	reloaded := s.metrics.Reloads("policies")
+	s.tasks = append(s.tasks, func(ctx context.Context) { s.watchPolicies(ctx, reloaded) })
 	return nil
 }
 
 // watchPolicies gives the node each good version of the file, until ctx ends.
-func (s *Server) watchPolicies(ctx context.Context) {
+func (s *Server) watchPolicies(ctx context.Context, reloaded func(error)) {
 	path := s.config.PolicyFile
 	policy.Watch(ctx, path, s.config.Node.Policies, func(set *policy.Set) {
 		s.node.SetPolicies(set)
+		reloaded(nil)
 		s.logger.Info("policies reloaded", "file", path, "sha256", set.Hash())
 		s.logWarnings(set)
 	}, func(err error) {
-		s.policyReloadFailures.Add(1)
+		reloaded(err)
 		s.logger.Error("policy file refused; the last good one stays", "file", path, "error", err)
 	})
 }

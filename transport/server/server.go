@@ -10,11 +10,12 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/transport/internal/metrics"
+	"github.com/weir-limiter/weir/transport/internal/tracing"
 	"github.com/weir-limiter/weir/transport/peer"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 	// nodes get their share. 0 means never.
 	MaxConnectionAge time.Duration
 	Security         Security
+	Envoy            EnvoyConfig
+	Traces           TraceConfig
 }
 
 // Server is a running node with its listeners.
@@ -44,22 +47,17 @@ type Server struct {
 	node      *cluster.Node
 	network   *peer.Network
 	listeners listeners
+	// limiter is the node as gateways call it.
+	limiter tracing.Node
+	envoy   envoyService
+	metrics *metrics.Registry
+	traces  traces
 	// tasks run in the background, from the end of Start until their context ends.
 	tasks      []func(context.Context)
 	background sync.WaitGroup
 	// life ends when the server stops, or with the error of a listener that failed.
 	life context.Context
 	end  context.CancelCauseFunc
-
-	policyReloadFailures, secretReloadFailures atomic.Uint64
-}
-
-// Stats holds a server's totals, for metrics.
-type Stats struct {
-	// PolicyReloadFailures counts the changes of the policy file that were refused.
-	PolicyReloadFailures uint64
-	// SecretReloadFailures counts the same for keys, tokens and certificates.
-	SecretReloadFailures uint64
 }
 
 // Start opens the listeners and starts the node, which may take some seconds
@@ -67,8 +65,9 @@ type Stats struct {
 // cannot be opened a [*ListenError]. The caller must go on to [Server.Run].
 func Start(config Config) (*Server, error) {
 	s := &Server{config: config, logger: cmp.Or(config.Node.Logger, slog.Default())}
+	s.metrics = metrics.New(s.snapshot)
 	addrs, err := config.addresses()
-	if err = errors.Join(err, s.loadPolicies(), s.loadGuards()); err != nil {
+	if err = errors.Join(err, s.loadPolicies(), s.loadEnvoyRules(), s.loadGuards(), s.config.Traces.check()); err != nil {
 		return nil, err
 	}
 	if err := config.Security.checkExposure(addrs, s.logger); err != nil {
@@ -82,13 +81,19 @@ func Start(config Config) (*Server, error) {
 		{name: "admin", addr: addrs.admin, newService: s.adminService},
 	}
 	if err = s.listeners.open(); err == nil {
+		err = s.openTraces()
+	}
+	if err == nil {
 		err = s.startNode(addrs)
 	}
 	if err != nil {
+		s.stopTraces()
 		s.listeners.close()
 		return nil, err
 	}
 
+	s.startLimiter()
+	s.startEnvoyService()
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.listeners.serve(s.end)
 	s.logger.With("name", s.node.Status().Name).With(s.listeners.logArgs()...).Info("listening",
@@ -122,11 +127,6 @@ func (s *Server) announceReady(ctx context.Context) {
 	}
 }
 
-// Stats returns the server's totals.
-func (s *Server) Stats() Stats {
-	return Stats{PolicyReloadFailures: s.policyReloadFailures.Load(), SecretReloadFailures: s.secretReloadFailures.Load()}
-}
-
 // Run serves until ctx ends or a listener fails, and then stops gracefully. The
 // node hands its shards over, for up to leaveTimeout, while it goes on
 // answering; the listeners finish the calls that have begun; the node saves.
@@ -146,6 +146,7 @@ func (s *Server) Run(ctx context.Context, leaveTimeout time.Duration) error {
 	s.listeners.drain(s.logger)
 	s.end(nil)
 	s.background.Wait()
+	s.stopTraces()
 	err := errors.Join(failure, s.node.Close())
 	s.logger.Info("stopped")
 	return err

@@ -21,17 +21,20 @@ func (s *Server) grpcService() service {
 	if s.guards.tls != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.guards.tls)))
 	}
-	server := grpcapi.New(s.node, s.logger, s.config.MaxConnectionAge, options...)
+	server := grpcapi.New(s.limiter, s.logger, s.config.MaxConnectionAge, options...)
+	s.addGatewayServices(server)
 	return server
 }
 
 func (s *Server) httpService() service {
-	mux := httpapi.Routes(s.node)
-	return s.webService(mux)
+	mux := httpapi.Routes(s.limiter)
+	mux.Handle("GET /metrics", s.metrics.Handler())
+	s.addGatewayRoutes(mux)
+	return s.webService(s.traced(mux))
 }
 
 func (s *Server) adminService() service {
-	api := &admin.API{Node: s.node, Logger: s.logger}
+	api := &admin.API{Node: s.node, Logger: s.logger, EnvoyRules: s.envoy.ServeRules}
 	return s.webService(admin.NewHandler(api.Routes(), s.guards.admins))
 }
 

@@ -15,6 +15,8 @@ import (
 type API struct {
 	Node   *cluster.Node
 	Logger *slog.Logger
+	// EnvoyRules lists the Envoy rules in force.
+	EnvoyRules http.HandlerFunc
 }
 
 // Routes lists the whole admin API. Each file adds the routes of its topic.
@@ -26,6 +28,8 @@ func (a *API) Routes() []Route {
 		a.bulkRoutes(),
 		a.auditRoutes(),
 		descriptionRoutes(),
+		a.historyRoutes(),
+		a.envoyRoutes(),
 		profileRoutes(),
 	)
 }

@@ -17,6 +17,26 @@ paths:
         "200": {description: The cluster., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
         default: {$ref: "#/components/responses/Refused"}
 
+  /history:
+    get:
+      operationId: getHistory
+      summary: What the whole cluster did in each of the last 300 seconds
+      x-role: viewer
+      parameters:
+        - {name: since, in: query, description: Only the seconds after this Unix time., schema: {type: integer}}
+      responses:
+        "200": {description: The seconds., content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /rlconfig:
+    get:
+      operationId: getEnvoyRules
+      summary: The Envoy rules in force on this node
+      x-role: viewer
+      responses:
+        "200": {description: One rule a line., content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /policies:
     get:
       operationId: listPolicies
@@ -318,6 +338,23 @@ components:
               name: {type: string}
               reachable: {type: boolean}
               lag_ms: {type: integer}
+
+    History:
+      type: object
+      properties:
+        until_unix: {type: integer, description: The end of the last complete second.}
+        missing: {type: array, items: {type: string}, description: The nodes that did not answer.}
+        points:
+          type: array
+          items:
+            type: object
+            properties:
+              at_unix: {type: integer, description: The end of the second.}
+              allowed: {type: integer}
+              denied: {type: integer}
+              p50_ms: {type: number, description: Absent in a second with no check.}
+              p99_ms: {type: number}
+              replication_lag_ms: {type: integer, description: That of the slowest node.}
 
     Policy:
       type: object

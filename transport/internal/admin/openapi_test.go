@@ -89,6 +89,7 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 		}
 	}
 	for name, example := range map[string]any{
+		"History": cluster.History{},
 		"Cluster": cluster.Status{}, "Error": store.Error{}, "Policy": store.Policy{}, "Revision": store.Revision{}, "Diff": store.Diff{},
 		"Assignment": store.Assignment{}, "Tier": store.Client{}, "Bundle": store.Bundle{}, "Imported": store.Imported{}, "AuditPage": store.AuditPage{},
 	} {

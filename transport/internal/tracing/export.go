@@ -28,7 +28,7 @@ type Exporter struct {
 func NewExporter(endpoint string, logger *slog.Logger) (*Exporter, error) {
 	target, err := url.Parse(endpoint)
 	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return nil, fmt.Errorf("the trace endpoint must be a URL like http://localhost:4318, not %q", endpoint)
+		return nil, fmt.Errorf("--trace-endpoint must be a URL like http://localhost:4318, not %q", endpoint)
 	}
 	if target.Path == "" || target.Path == "/" {
 		target.Path = "/v1/traces"

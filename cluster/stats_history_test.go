@@ -1,0 +1,46 @@
+package cluster_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/cluster"
+)
+
+func TestAllNodesNameTheSameDecider(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t, 2, perYear(5))
+	deciders := map[string]bool{}
+	for i := range 40 {
+		client := key(fmt.Sprint("client-", i))
+		decider := check(t, nodes[0], client).DecidedBy
+		assert.Equal(t, decider, check(t, nodes[1], client).DecidedBy)
+		deciders[decider] = true
+	}
+	assert.Equal(t, map[string]bool{"a": true, "b": true}, deciders)
+}
+
+func TestHistoryAddsUpTheNodes(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t, 2, perYear(1))
+	// Traffic goes on until a second holds that of both nodes, since a stalled node skips one.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		spend(t, nodes[0], 1000)
+		spend(t, nodes[1], 1)
+		history := nodes[0].History(t.Context(), 0)
+		assert.Empty(c, history.Missing)
+		var both cluster.HistoryPoint
+		for _, point := range history.Points {
+			if point.Denied > 1000 && point.Denied%1000 != 0 {
+				both = point
+			}
+		}
+		assert.Positive(c, both.P50Ms)
+		assert.GreaterOrEqual(c, both.P99Ms, both.P50Ms)
+	}, patience, 50*time.Millisecond)
+	assert.Empty(t, nodes[1].History(t.Context(), time.Now().Unix()+10).Points)
+}

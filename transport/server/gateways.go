@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/weir-limiter/weir/policy/envoy"
+	"github.com/weir-limiter/weir/transport/internal/forwardauth"
+	"github.com/weir-limiter/weir/transport/internal/grpcapi"
+	"github.com/weir-limiter/weir/transport/internal/rls"
+)
+
+// EnvoyConfig configures Envoy's rate limit service. The zero value serves only
+// the domain "weir".
+type EnvoyConfig struct {
+	// Dir holds envoyproxy/ratelimit's rule files. They are loaded at the start,
+	// and again whenever they change.
+	Dir   string
+	Files envoy.Options
+	// Shadow makes every overall code OK. The statuses still tell the truth.
+	Shadow bool
+	// Quota puts every descriptor of the rule files' domains in quota mode.
+	Quota bool
+	// DynamicMetadata returns the request, and the metadata of the rules that passed.
+	DynamicMetadata bool
+	// Headers asks Envoy to add three headers to its response. Their names
+	// default to RateLimit-Limit, RateLimit-Remaining and RateLimit-Reset.
+	Headers                                   bool
+	LimitHeader, RemainingHeader, ResetHeader string
+}
+
+// envoyService is the rate limit service, with the rules that it starts from.
+type envoyService struct {
+	*rls.Service
+	first *envoy.Rules
+}
+
+func (s *Server) loadEnvoyRules() (err error) {
+	c := &s.config.Envoy
+	if c.Dir == "" {
+		return nil
+	}
+	if s.envoy.first, err = envoy.Load(c.Dir, c.Files); err != nil {
+		return err
+	}
+	s.logEnvoyRules(s.envoy.first)
+	reloaded := s.metrics.Reloads("envoy")
+	s.tasks = append(s.tasks, func(ctx context.Context) {
+		envoy.Watch(ctx, c.Dir, c.Files, s.envoy.first, func(rules *envoy.Rules, err error) {
+			if reloaded(err); err != nil {
+				s.logger.Error("Envoy rules refused; the last good ones stay", "dir", c.Dir, "error", err)
+				return
+			}
+			s.envoy.SetRules(rules)
+			s.logEnvoyRules(rules)
+		})
+	})
+	return nil
+}
+
+func (s *Server) logEnvoyRules(rules *envoy.Rules) {
+	s.logger.Info("Envoy rules loaded", "dir", s.config.Envoy.Dir, "domains", len(rules.Domains()), "shadow_mode", s.config.Envoy.Shadow)
+	for _, warning := range rules.Warnings() {
+		s.logger.Warn("Envoy rules", "warning", warning.String())
+	}
+}
+
+func (s *Server) startEnvoyService() {
+	c := &s.config.Envoy
+	s.envoy.Service = rls.New(s.limiter, rls.Options{
+		Shadow: c.Shadow, Quota: c.Quota, DynamicMetadata: c.DynamicMetadata, Headers: c.Headers,
+		LimitHeader: c.LimitHeader, RemainingHeader: c.RemainingHeader, ResetHeader: c.ResetHeader,
+	})
+	s.envoy.SetRules(s.envoy.first)
+}
+
+func (s *Server) addGatewayServices(server *grpcapi.Server) {
+	s.envoy.Register(server)
+	server.AddHealthName(rls.HealthName)
+}
+
+func (s *Server) addGatewayRoutes(mux *http.ServeMux) {
+	auth := forwardauth.New(s.limiter, s.logger)
+	mux.HandleFunc("/auth", auth.ServeAuth)
+	mux.HandleFunc("/auth/nginx", auth.ServeNginx)
+	mux.HandleFunc("/json", s.envoy.ServeJSON)
+	mux.Handle("/healthcheck", rls.Healthcheck(s.node.Ready))
+}

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/weir-limiter/weir/transport/internal/metrics"
+	"github.com/weir-limiter/weir/transport/internal/tracing"
+)
+
+// flushTimeout bounds the wait of a stopping node for its trace collector.
+const flushTimeout = 2 * time.Second
+
+// TraceConfig configures OpenTelemetry traces. The zero value switches them off.
+type TraceConfig struct {
+	// Endpoint is the URL of a collector that takes OTLP over HTTP.
+	Endpoint string
+	// Share is the part of the checks, from 0 to 1, that is traced although no
+	// caller asked for it.
+	Share float64
+}
+
+// traces is nil throughout while they are off.
+type traces struct {
+	exporter *tracing.Exporter
+	node     *tracing.Traced
+}
+
+func (c TraceConfig) check() error {
+	if !(c.Share >= 0 && c.Share <= 1) {
+		return errors.New("--trace-sample must be between 0 and 1")
+	}
+	return nil
+}
+
+func (s *Server) openTraces() (err error) {
+	if endpoint := s.config.Traces.Endpoint; endpoint != "" {
+		s.traces.exporter, err = tracing.NewExporter(endpoint, s.logger)
+	}
+	return err
+}
+
+// startLimiter sets what the gateways call: the node itself, unless it is traced.
+func (s *Server) startLimiter() {
+	s.limiter = s.node
+	if s.traces.exporter == nil {
+		return
+	}
+	s.traces.node = tracing.Wrap(s.node, s.node.Status().Name, s.traces.exporter, s.config.Traces.Share)
+	s.limiter = s.traces.node
+}
+
+// traced lets the checks of HTTP requests continue their callers' traces.
+func (s *Server) traced(handler http.Handler) http.Handler {
+	if s.traces.exporter == nil {
+		return handler
+	}
+	return tracing.Continue(handler)
+}
+
+// stopTraces sends the last spans.
+func (s *Server) stopTraces() {
+	if s.traces.exporter == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	if err := s.traces.exporter.Shutdown(ctx); err != nil {
+		s.logger.Warn("the last spans could not be sent", "error", err)
+	}
+}
+
+func (s *Server) snapshot() metrics.Snapshot {
+	snapshot := metrics.Snapshot{Stats: s.node.Stats(), PeersRefused: s.network.Refused()}
+	if s.traces.exporter != nil {
+		snapshot.SpansDropped = s.traces.node.Skipped() + s.traces.exporter.Lost()
+	}
+	return snapshot
+}
