@@ -120,7 +120,7 @@ func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
 		callers.Go(func() {
 			for round := range int64(20) {
 				answer, err := c.Check(t.Context(), request(fmt.Sprint("\xff", caller), caller, ""))
-				assert.NoError(t, err)
+				assert.NoError(t, err) //nolint:testifylint // This is not the test's goroutine.
 				assert.Equal(t, quota-caller*(round+1), answer.GetRemaining())
 
 				_, err = c.Check(t.Context(), request("ann", -1, ""))
@@ -197,7 +197,7 @@ func TestACheckGivenUpInTheQueueIsNotCharged(t *testing.T) {
 		} else {
 			stayers.Go(func() {
 				answer, err := c.Check(t.Context(), request(fmt.Sprint(i), i, ""))
-				assert.NoError(t, err)
+				assert.NoError(t, err) //nolint:testifylint // This is not the test's goroutine.
 				assert.Equal(t, quota-i, answer.GetRemaining())
 			})
 		}

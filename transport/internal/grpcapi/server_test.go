@@ -165,7 +165,7 @@ func TestLongListsAreRefusedBeforeTheyAreBuilt(t *testing.T) {
 		var ofKeys, ofChecks batch
 		ofKeys.add(keys)
 		assert.Equal(t, "keys", ofKeys.malformed[0].Field)
-		assert.NoError(t, ofChecks.UnmarshalVT(checks))
+		require.NoError(t, ofChecks.UnmarshalVT(checks))
 		assert.Equal(t, "checks", ofChecks.refused.Field)
 	})
 	assert.Less(t, allocations, 1000.0)

@@ -86,7 +86,7 @@ func TestThreeNodesShareOneQuotaAndOutliveBadInput(t *testing.T) {
 				id := fmt.Sprint("not UTF-8 \xff\xfe", i)
 				for range limit {
 					_, err := limiter.Check(t.Context(), &weirv1.CheckRequest{ClientId: id, Resource: "/", Dimension: "user", Cost: new(int64(-1))})
-					assert.ErrorContains(t, err, "cost: ")
+					assert.ErrorContains(t, err, "cost: ") //nolint:testifylint // This is not the test's goroutine.
 					answer, err := limiter.Check(t.Context(), &weirv1.CheckRequest{ClientId: id, Resource: "/", Dimension: "user"})
 					if assert.NoError(t, err) && answer.Allowed {
 						allowed.Add(1)
