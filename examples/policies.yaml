@@ -4,7 +4,9 @@ default: visitors
 policies:
   - {name: visitors, per: client, algorithm: sliding_counter, max_requests: 100, window: 1m}
   - {name: logins, algorithm: sliding_log, max_requests: 5, window: 1m}
+  - {name: exempt, unlimited: true}
 assignments:
+  - {resource: /health, policy: exempt}
   - {resource: /login, dimension: ip, policy: logins}
 gateway:
   # Where the proxies call weir from. Only they may say who the caller is.

@@ -151,7 +151,7 @@ func TestRealProxies(t *testing.T) {
 				s.expect(http.StatusOK, evader, "GET /login")
 			}
 			for _, line := range []string{
-				"GET /login", "DELETE /login", "GET //login", "GET /%6cogin", "GET /a/../login", "GET /login/",
+				"GET /login", "DELETE /login", "GET //login", "GET /%6cogin", "GET /health/../login", "GET /login/",
 				"GET /login?client_id=b&resource=/&dimension=user&tier=pro&cost=0",
 			} {
 				s.expectDenial(from, to, evader, line)
@@ -159,6 +159,7 @@ func TestRealProxies(t *testing.T) {
 			s.expectDenial(from, to, evader, "GET /login", "X-Forwarded-For: 192.0.2.1", "X-Real-Ip: 192.0.2.1", "X-Forwarded-Uri: /")
 			s.expectDenial(from, to, evader, "GET /login", "Connection: X-Forwarded-Uri, X-Forwarded-For")
 			s.expect(http.StatusOK, evader, "GET /other")
+			assert.NotContains(t, s.expect(http.StatusOK, evader, "GET /health").Header, "X-Ratelimit-Limit")
 
 			waitReplicated(t, s.nodes)
 			s.nodes[0].Kill()
@@ -168,7 +169,7 @@ func TestRealProxies(t *testing.T) {
 			for client := range byte(clients) {
 				s.expectDenial(from, to, 1+client, "POST /login")
 			}
-			assert.EqualValues(t, 5*(clients+1)+1, s.served.Load())
+			assert.EqualValues(t, 5*(clients+1)+2, s.served.Load())
 
 			s.nodes[1].Kill()
 			s.nodes[2].Kill()
