@@ -94,15 +94,16 @@ func (n *Node) open(config Config) (err error) {
 			return err
 		}
 	}
+	if err = n.loadPolicies(config.Policies); err != nil {
+		return err
+	}
 	n.pool, err = actor.Open[input](actor.Config{Actors: config.Actors, MaxBytes: config.MaxMemory, Disk: n.disk, Logger: n.logger})
 	if err != nil {
 		return err
 	}
 	latest := n.startWorkers()
 	n.prepareCoordination(remembered, latest)
-	if err = n.startPolicies(config.Policies); err != nil {
-		return errors.Join(err, n.pool.Close())
-	}
+	n.startPolicies()
 	n.background.Go(n.coordinate)
 	n.startHistory()
 	if n.network != nil {

@@ -13,7 +13,8 @@ import (
 // policyShard is the shard whose owner writes the policy store.
 const policyShard shard.ID = 0
 
-func (n *Node) startPolicies(file *policy.Set) (err error) {
+// loadPolicies comes before the coordinator, which would take a long load for a pause.
+func (n *Node) loadPolicies(file *policy.Set) (err error) {
 	config := plane.Config{
 		Name: n.self.Name, File: file, Logger: n.logger, Now: n.now, View: n.policyView, Calls: n.calls,
 		Publish: n.policies.Store, CaughtUp: n.holdReady(),
@@ -23,16 +24,17 @@ func (n *Node) startPolicies(file *policy.Set) (err error) {
 			return err
 		}
 	}
-	if n.plane, err = plane.New(config); err != nil {
-		return err
-	}
+	n.plane, err = plane.New(config)
+	return err
+}
+
+func (n *Node) startPolicies() {
 	n.plane.Start()
 	n.onViewChange(n.plane.ViewChanged)
 	n.background.Go(func() {
 		<-n.life.Done()
 		n.plane.Close()
 	})
-	return nil
 }
 
 func (n *Node) policyView() plane.View {
