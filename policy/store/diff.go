@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir-limiter/weir/policy"
 )
@@ -52,13 +53,12 @@ func (s *Store) Diff(name string, from, to int64) (*Diff, error) {
 	return &Diff{name, from, to, Compare(before.Policy, after.Policy)}, nil
 }
 
-// Compare lists the fields in which two policies differ. Either may be nil.
+// Compare lists the fields in which two policies differ. Either may be nil. A
+// limit that only one of them has is one change.
 func Compare(before, after *policy.Spec) []FieldChange {
-	was, is := fieldsOf(before), fieldsOf(after)
-	either := maps.Clone(was)
-	maps.Copy(either, is)
+	was, is := fieldsOf(before, after), fieldsOf(after, before)
 	changes := []FieldChange{}
-	for _, field := range slices.Sorted(maps.Keys(either)) {
+	for _, field := range keysOfBoth(was, is) {
 		if was[field] != is[field] {
 			changes = append(changes, FieldChange{field, was[field], is[field]})
 		}
@@ -66,18 +66,37 @@ func Compare(before, after *policy.Spec) []FieldChange {
 	return changes
 }
 
+func keysOfBoth[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
 // fieldsOf goes through JSON, so that a new field of a policy is never missed.
-func fieldsOf(spec *policy.Spec) map[string]string {
+func fieldsOf(spec, other *policy.Spec) map[string]string {
 	fields := map[string]string{}
 	if spec == nil {
 		return fields
 	}
 	own := *spec
 	own.Limits = nil
-	flatten(fields, "", mustJSON(own))
 	for _, limit := range spec.Limits {
-		flatten(fields, "limits."+limit.Name+".", mustJSON(limit))
+		switch {
+		case limit == policy.LimitSpec{Name: "default", RateSpec: limit.RateSpec}:
+			own.RateSpec = limit.RateSpec // the same limit as if it stood on the policy
+		case other != nil && algorithmsOf(other)[limit.Name] != "":
+			flatten(fields, "limits."+limit.Name+".", mustJSON(limit))
+		default:
+			parts := map[string]string{}
+			flatten(parts, "", mustJSON(limit))
+			var words []string
+			for _, name := range keysOfBoth(parts, nil) {
+				words = append(words, name+": "+parts[name])
+			}
+			fields["limits."+limit.Name] = "{" + strings.Join(words, ", ") + "}"
+		}
 	}
+	flatten(fields, "", mustJSON(own))
 	return fields
 }
 

@@ -1,11 +1,6 @@
 package store
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/weir-limiter/weir/policy"
-)
+import "github.com/weir-limiter/weir/policy"
 
 // LoadedFile is the Before and the After of a ReloadFile entry.
 type LoadedFile struct {
@@ -20,7 +15,7 @@ func Reloaded(node string, before, after *policy.Set) *Request {
 	r := &Request{Action: ReloadFile, Author: node}
 	was, is := specsOf(before), specsOf(after)
 	loaded := LoadedFile{File: after.FileName(), Hash: after.Hash(), Changes: map[string][]FieldChange{}}
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is)) {
+	for _, name := range keysOfBoth(was, is) {
 		if changes := Compare(was[name], is[name]); len(changes) > 0 {
 			loaded.Changes[name] = changes
 			r.AlgorithmChanged = r.AlgorithmChanged || was[name] != nil && is[name] != nil && changesAlgorithm(was[name], is[name])

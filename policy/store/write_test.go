@@ -191,6 +191,19 @@ func TestImport(t *testing.T) {
 	assert.Equal(t, "bulk", other.resolve("bob", "/").Name)
 }
 
+func TestCompareGoesByTheNamesOfLimits(t *testing.T) {
+	withTrial := func(limit int) *policy.Spec {
+		return &policy.Spec{Name: "p", Limits: []policy.LimitSpec{
+			{Name: "trial", RateSpec: limited("", limit).RateSpec, Shadow: true}, {Name: "default", RateSpec: limited("", 5).RateSpec},
+		}}
+	}
+	assert.Equal(t, []FieldChange{{"limits.trial", "", "{algorithm: fixed_window, max_requests: 1, shadow: true, window: 1m}"}},
+		Compare(limited("p", 5), withTrial(1)))
+	blocking := withTrial(2)
+	blocking.Block = &policy.BlockSpec{For: "1m"}
+	assert.Equal(t, []FieldChange{{"block.for", "", "1m"}, {"limits.trial.max_requests", "1", "2"}}, Compare(withTrial(1), blocking))
+}
+
 func TestReloadEntryNamesTheChanges(t *testing.T) {
 	r := newReplica(t, 1)
 	after, err := policy.Parse("limits.yaml", []byte(strings.Replace(testFile, "fixed_window", "sliding_log", 1)))
