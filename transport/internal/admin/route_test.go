@@ -108,3 +108,14 @@ func TestOtherPagesInTheBrowserAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryRouteThatChangesSomethingNeedsAnAdmin(t *testing.T) {
+	changing := 0
+	for _, route := range new(API).Routes() {
+		if route.Method != http.MethodGet {
+			changing++
+			assert.Equal(t, caller.Admin, route.Role, "%s %s", route.Method, route.Pattern)
+		}
+	}
+	assert.Positive(t, changing)
+}

@@ -92,6 +92,11 @@ func TestAdminTokensGiveRolesAndCanBeRevoked(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status("/debug/pprof/heap", "hush-admin"))
 	assert.Equal(t, http.StatusOK, node.Check("ann").Status, "gateways need no token")
 
+	const exempt = `{"name": "exempt", "unlimited": true}`
+	assert.Equal(t, http.StatusForbidden, node.CallAdmin(http.MethodPost, "/policies", exempt, "Authorization: Bearer hush-viewer").Status)
+	assert.Equal(t, http.StatusCreated, node.CallAdmin(http.MethodPost, "/policies", exempt, "Authorization: Bearer hush-admin").Status)
+	assert.Contains(t, node.CallAdmin(http.MethodGet, "/audit", "", "Authorization: Bearer hush-viewer").Body, `"ann"`)
+
 	assert.Zero(t, Run(t, "WEIR_TOKEN=hush-viewer", "status", "--addr", node.Admin).Status)
 	assert.Zero(t, Run(t, "status", "--addr", node.Admin, "--token-file", File(t, "token", "hush-admin\r\n")).Status)
 	refused := Run(t, "status", "--addr", node.Admin, "--wait", "--timeout", "1h")
