@@ -195,7 +195,7 @@ func (h *Harness) cleanUp() {
 }
 
 func (h *Harness) sampleNodes(ctx context.Context) (samples []NodeSample) {
-	ctx, cancel := context.WithTimeout(ctx, load.Timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), load.Timeout)
 	defer cancel()
 	for _, node := range h.fleet.Running() {
 		sample := NodeSample{Name: node.Name, ResidentBytes: node.ResidentBytes(), DiskBytes: node.DiskBytes()}

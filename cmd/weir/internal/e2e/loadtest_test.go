@@ -1,0 +1,57 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/loadtest"
+)
+
+// runLoadtest requires an exit status. The logs that a failed run keeps end with the test.
+func runLoadtest(t *testing.T, status int, flags string, more ...string) loadtest.Result {
+	t.Helper()
+	run := Run(t, append(append([]string{"TMPDIR=" + t.TempDir(), "loadtest", "--json"}, strings.Fields(flags)...), more...)...)
+	require.Equal(t, status, run.Status, "%s\n%s", run.Stderr, run.Stdout)
+	return Decode[loadtest.Result](t, run.Stdout)
+}
+
+func dailyLimitFile(t *testing.T, limit string) string {
+	t.Helper()
+	return File(t, "daily.yaml", "{default: p, policies: [{name: p, algorithm: sliding_log, window: 1d, max_requests: "+limit+"}]}")
+}
+
+func TestLoadtestOverEachAPI(t *testing.T) {
+	const load = "--rate 2000 --duration 200ms --clients 4 --api "
+	policies := dailyLimitFile(t, "10")
+	node := Serve(t, "--policies", policies)
+	for api, addr := range map[string]string{"stream": node.GRPC, "unary": node.GRPC, "batch": node.GRPC, "rls": node.GRPC, "http": node.HTTP} {
+		result := runLoadtest(t, 0, load+api, "--targets", addr, "--policies", policies)
+		assert.Equal(t, []int64{40, 360, 0, 0}, []int64{result.Allowed, result.Denied, result.Errors, result.OverAdmitted}, api)
+	}
+
+	stricter := runLoadtest(t, 1, load+"stream", "--targets", node.GRPC, "--policies", dailyLimitFile(t, "7"))
+	assert.Equal(t, int64(4*3), stricter.OverAdmitted)
+
+	node.Stop()
+	assert.Equal(t, 3, Run(t, "loadtest", "--targets", node.GRPC).Status)
+}
+
+func TestLoadtestSendsARealAccessLogToThreeNodes(t *testing.T) {
+	dir := os.Getenv("WEIR_SHARED_DIR")
+	if dir == "" {
+		t.Skip("WEIR_SHARED_DIR is not set")
+	}
+	result := runLoadtest(t, 0, "--spawn 3", "--policies", filepath.Join(dir, "traffic/daily.yaml"), "--trace", filepath.Join(dir, "traffic/access.log.gz"))
+	assert.Equal(t, []int64{7209, 2791}, []int64{result.Allowed, result.Denied})
+}
+
+func TestLoadtestSaysWhyANodeDidNotStart(t *testing.T) {
+	run := Run(t, "loadtest", "--spawn", "1", "--serve-arg=--no-such-flag")
+	assert.Equal(t, 2, run.Status)
+	assert.Contains(t, run.Stderr, "unknown flag: --no-such-flag")
+}
