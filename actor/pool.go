@@ -22,6 +22,8 @@ type Config struct {
 	MaxBytes int64
 	// Disk is where counters are saved, if anywhere.
 	Disk *Disk
+	// Shared says that somebody drains the tables' shard.Regions sink.
+	Shared bool
 	// Logger may be nil, for slog.Default().
 	Logger *slog.Logger
 }
@@ -54,7 +56,7 @@ func Open[M any](config Config) (*Pool[M], error) {
 	for i := range tables {
 		tables[i] = shard.NewTable(shard.TableConfig{
 			Stripe:   shard.Stripe{Index: i, Of: config.Actors, Shards: shard.Count},
-			MaxBytes: share, Saved: config.Disk != nil, Seed: rand.Uint64(),
+			MaxBytes: share, Saved: config.Disk != nil, Shared: config.Shared, Seed: rand.Uint64(),
 		})
 		p.actors = append(p.actors, newActor[M](tables[i], config.Actors))
 	}

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
+	"regexp"
 	"runtime"
+	"slices"
 
+	"github.com/weir-limiter/weir/cluster/internal/region"
 	"github.com/weir-limiter/weir/policy"
 	"github.com/weir-limiter/weir/shard"
 )
@@ -44,7 +48,15 @@ type Config struct {
 	Join []string
 	// ClusterKeys encrypt gossip: the first for sending, all for receiving. Give the Network the same.
 	ClusterKeys [][]byte
+
+	// Region names this node's cluster among several that share their budgets.
+	Region string
+	// RegionPeers has "host:port" peer addresses of other regions, by name. One
+	// that answers is enough to learn the rest.
+	RegionPeers map[string][]string
 }
+
+var regionName = regexp.MustCompile(`^[\w.-]{1,63}$`)
 
 func (c Config) withDefaults() (Config, error) {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -60,8 +72,17 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("the number of actors must be between 1 and %d", shard.Count)
 	case c.MaxMemory < 0:
 		return c, errors.New("the memory cap must not be negative")
-	case c.Network == nil && len(c.Join) > 0:
-		return c, errors.New("joining a cluster needs a Network")
+	case c.Network == nil && (len(c.Join) > 0 || c.Region != ""):
+		return c, errors.New("joining a cluster or a region needs a Network")
+	case c.Region == "" && len(c.RegionPeers) > 0:
+		return c, errors.New("a node with peers in other regions needs a region of its own")
+	case len(c.RegionPeers) > region.MaxRegions:
+		return c, fmt.Errorf("a region can have %d others at most", region.MaxRegions)
+	}
+	for _, name := range append(slices.Collect(maps.Keys(c.RegionPeers)), cmp.Or(c.Region, "none")) {
+		if !regionName.MatchString(name) {
+			return c, fmt.Errorf("the region %q must be 1 to 63 letters, digits, dots, dashes or underscores", name)
+		}
 	}
 	return c, nil
 }

@@ -77,7 +77,8 @@ func (n *Node) remember(members []protocol.Identity) {
 func (n *Node) startGossip(config Config, remembered []protocol.Identity) (err error) {
 	settings := gossip.Config{
 		Name: n.self.Name, Boot: uint64(n.self.Boot), PeerPort: n.network.Port(),
-		Bind: config.Gossip, Advertise: config.Advertise, Seeds: config.Join, Keys: config.ClusterKeys, Logger: n.logger,
+		Bind: config.Gossip, Advertise: config.Advertise, Seeds: config.Join, Keys: config.ClusterKeys,
+		Label: config.Region, Logger: n.logger,
 	}
 	for _, m := range remembered {
 		settings.Remembered = append(settings.Remembered, m.Gossip)

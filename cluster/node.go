@@ -38,6 +38,7 @@ type Node struct {
 
 	policies atomic.Pointer[policy.Set]
 	plane    *plane.Plane
+	regions  regions
 
 	pool       *actor.Pool[input]
 	workers    []*worker
@@ -63,7 +64,7 @@ func Start(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{logger: config.Logger, network: config.Network}
+	n := &Node{logger: config.Logger, network: config.Network, regions: regions{name: config.Region}}
 	n.self = protocol.Identity{Boot: protocol.Boot(rand.Uint64() | 1), Workers: config.Actors}
 	n.life, n.end = context.WithCancel(context.Background())
 	n.closeOnce, n.calls = sync.OnceValue(n.close), call.New(n.dialForCalls)
@@ -97,7 +98,9 @@ func (n *Node) open(config Config) (err error) {
 	if err = n.loadPolicies(config.Policies); err != nil {
 		return err
 	}
-	n.pool, err = actor.Open[input](actor.Config{Actors: config.Actors, MaxBytes: config.MaxMemory, Disk: n.disk, Logger: n.logger})
+	n.pool, err = actor.Open[input](actor.Config{
+		Actors: config.Actors, MaxBytes: config.MaxMemory, Disk: n.disk, Shared: config.Region != "", Logger: n.logger,
+	})
 	if err != nil {
 		return err
 	}
@@ -105,6 +108,7 @@ func (n *Node) open(config Config) (err error) {
 	n.prepareCoordination(remembered, latest)
 	n.startPolicies()
 	n.background.Go(n.coordinate)
+	n.startRegions(config.RegionPeers)
 	n.startHistory()
 	if n.network != nil {
 		n.background.Go(n.acceptStreams)

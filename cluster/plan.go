@@ -83,7 +83,7 @@ func (p *plan) addKey(key *Key, index int32, policies *policy.Set, now int64) {
 		p.labels = append(p.labels, label{match.Policy, limit, home, index, int32(len(p.labels))})
 		p.charges = append(p.charges, shard.Charge{
 			Key: client.Counter(name, limit.Limit), Limit: limit.Limit, Cost: key.cost(), Shadow: limit.Shadow,
-			Watched: match.Policy.Block != nil && !limit.Shadow,
+			Watched: match.Policy.Block != nil && !limit.Shadow, Regional: match.Policy.Regional,
 		})
 	}
 }

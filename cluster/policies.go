@@ -39,7 +39,7 @@ func (n *Node) startPolicies() {
 
 func (n *Node) policyView() plane.View {
 	state := n.state.load()
-	view := plane.View{Formed: !state.Booting && state.View.Ring != nil}
+	view := plane.View{Formed: !state.Booting && state.View.Ring != nil, Regions: n.regionContacts()}
 	for _, m := range n.members() {
 		if m.Name != n.self.Name {
 			view.Peers = append(view.Peers, plane.Peer{Name: m.Name, Addr: m.Peer, Reachable: m.Reachable})

@@ -20,7 +20,8 @@ type Status struct {
 	// Counters are those on this node, copies included.
 	Counters int64        `json:"counters"`
 	Nodes    []NodeStatus `json:"nodes"`
-	// Regions are the other regions.
+	// Region is that of the node, and Regions are the others.
+	Region  string         `json:"region,omitempty"`
 	Regions []RegionStatus `json:"regions,omitempty"`
 }
 
@@ -30,6 +31,11 @@ type RegionStatus struct {
 	Reachable bool   `json:"reachable"`
 	// LagMs is how far behind the exchange of usage with it is.
 	LagMs int64 `json:"lag_ms"`
+	// CaughtUp says that it has all the usage of this node's shards.
+	CaughtUp bool `json:"caught_up"`
+	// QueuedBytes waits for it. Overflows counts how often that was dropped, for whole shards to be sent instead.
+	QueuedBytes int   `json:"queued_bytes"`
+	Overflows   int64 `json:"overflows"`
 }
 
 // NodeStatus is one member.
@@ -59,6 +65,7 @@ func (n *Node) Status() Status {
 func (n *Node) statusOfMembers() Status {
 	view := n.state.load().View
 	status := Status{Name: n.self.Name, Ready: n.Ready(), Settled: view.Settled && n.Ready()}
+	status.Region, status.Regions = n.regions.name, n.regionStatuses()
 	shares, skews := map[*protocol.Member]int{}, n.skews(view)
 	if view.Ring != nil {
 		for place, share := range view.Ring.Shares() {

@@ -39,7 +39,7 @@ func greet(ctx context.Context, stream Stream, ours *link.Hello, answered bool) 
 }
 
 func (n *Node) hello(purpose link.Purpose, to protocol.Boot) *link.Hello {
-	return &link.Hello{Purpose: purpose, From: n.self, To: to}
+	return &link.Hello{Purpose: purpose, From: n.self, Region: n.regions.name, To: to}
 }
 
 func (n *Node) dial(ctx context.Context, addr string, ours *link.Hello) (Stream, link.Hello, error) {
@@ -106,7 +106,7 @@ func (n *Node) serveStream(stream Stream, theirs link.Hello) {
 	case link.Calls:
 		n.calls.Serve(stream)
 	case link.Data:
-		if theirs.To != n.self.Boot || theirs.From.Boot == n.self.Boot {
+		if theirs.To != n.self.Boot || theirs.From.Boot == n.self.Boot || theirs.Region != n.regions.name {
 			return
 		}
 		if _, err := greet(n.life, stream, n.hello(link.Data, theirs.From.Boot), false); err == nil {

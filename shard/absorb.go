@@ -41,6 +41,8 @@ func (t *Table) Absorb(id ID, records []byte, trust Trust, sinks Sinks, now int6
 		switch in.kind {
 		case kindCounter:
 			changed = t.absorbCounter(id, &in, trust, sinks, now) || changed
+		case kindLedger:
+			changed = t.absorbLedger(id, &in, trust, sinks, now) || changed
 		case kindTombstone:
 			changed = t.bury(id, &in.record, sinks) || changed
 		case kindRequest:

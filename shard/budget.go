@@ -9,7 +9,7 @@ import (
 // What things cost against the cap, with their share of indexes and spare room.
 const (
 	recordBytes     = 88
-	attachmentBytes = 112
+	attachmentBytes = 120
 	limitBytes      = 128
 	requestRefBytes = 64
 )
@@ -115,6 +115,12 @@ func (t *Table) cheapest(spare []Charge, now int64) (shard ID, position int, lea
 	seen := 0
 	visit := func(id ID, i int) bool {
 		r := t.partition(id).at(i)
+		if r.kind == kindLedger { // it is worth as much as its counter
+			if r = t.counterOf(t.partition(id), r); r == nil {
+				shard, position, least = id, i, 0
+				return false
+			}
+		}
 		if r.kind != kindCounter || charges(spare, r.key) {
 			return true
 		}

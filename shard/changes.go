@@ -11,6 +11,8 @@ type Sinks uint8
 const (
 	Replica Sinks = 1 << iota
 	Disk
+	// Regions gets only what crosses regions, and only from a table that is shared.
+	Regions
 
 	sinkCount = iota
 )
@@ -28,7 +30,9 @@ type position struct {
 // markChanged queues a record. A log has changed at logFrom and later only.
 func (t *Table) markChanged(id ID, i int, sinks Sinks, logFrom int64) {
 	r := t.partition(id).at(i)
-	sinks |= t.always
+	if sinks |= t.always; !t.shared || !r.kind.crossesRegions() {
+		sinks &^= Regions
+	}
 	if r.attached {
 		changedFrom := &t.attachmentOf(r).changedFrom
 		for rest := sinks; rest != 0; rest &= rest - 1 {

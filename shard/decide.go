@@ -155,6 +155,9 @@ func (t *Table) apply(id ID, c *Charge, mode algorithms.Mode, hold Hold, now int
 		}
 		t.write(id, i, s, c, hold, min(newest, s.Log.Newest()))
 	}
+	if spent && t.shared && !c.Regional {
+		t.enterCost(id, c, mode, s, hold)
+	}
 	return spent
 }
 
@@ -183,6 +186,9 @@ func (t *Table) undo(op *Op, hold Hold, now int64) {
 		if i, s, _ := t.load(op.Shard, c, now); i != absent {
 			s = algorithms.Undo(s, c.Limit, c.Cost, c.Verdict, now)
 			t.write(op.Shard, i, s, c, hold, c.Verdict.At)
+			if t.shared && !c.Regional {
+				t.enterUndo(op.Shard, c, s, hold)
+			}
 		}
 	}
 	for n := range op.Charges {

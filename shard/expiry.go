@@ -56,6 +56,8 @@ func (t *Table) expiry(r *record) int64 {
 		return requestExpiry(r)
 	case kindBlock, kindUsage, kindScore:
 		return t.noteOf(r).keepUntil
+	case kindLedger:
+		return algorithms.LedgerExpiry(t.stateOf(r), t.limitOf(r))
 	default:
 		return algorithms.Expiry(t.stateOf(r), t.limitOf(r))
 	}

@@ -24,6 +24,8 @@ const (
 	Inspect
 	// Tally counts a check that spanned shards for Watches, by Passed and the verdicts that it carries.
 	Tally
+	// Import takes in Memo, the records that another region sent for the shard.
+	Import
 
 	lastAction = iota - 1
 )
@@ -93,7 +95,9 @@ type Charge struct {
 	Echo bool
 	// Watched charges are the enforced ones of a policy that blocks anomalies.
 	Watched bool
-	Verdict algorithms.Verdict
+	// Regional charges are not told to other regions.
+	Regional bool
+	Verdict  algorithms.Verdict
 }
 
 // Allowed says whether every charge but the shadows fitted, and no client is blocked.
@@ -108,7 +112,7 @@ func (op *Op) Allowed() bool {
 
 // Durable says whether the operation may be acknowledged only once the
 // secondary has its changes, so that no failover undoes it.
-func (op *Op) Durable() bool { return op.Action == Reset || op.Action == Block || op.Action == Unblock }
+func (op *Op) Durable() bool { return op.timed() || op.Action == Import }
 
 // Hold is the authority under which a shard is changed.
 type Hold struct {
@@ -142,6 +146,8 @@ func (t *Table) Apply(op *Op, hold Hold, now int64) (spent bool) {
 		t.setBlock(op, hold, now)
 	case Inspect:
 		t.inspect(op, now)
+	case Import:
+		t.importRecords(op, hold, now)
 	case Tally:
 		t.tally(op, op.Passed, hold, now)
 		return true

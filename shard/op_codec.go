@@ -13,6 +13,7 @@ const (
 	shadowFlag = 1 << iota
 	echoFlag
 	watchedChargeFlag
+	regionalFlag
 )
 
 // Flags of an encoded question.
@@ -42,13 +43,15 @@ func (op *Op) AppendQuestion(b []byte) []byte {
 	b = wire.AppendCount(b, len(op.Charges))
 	for i := range op.Charges {
 		c := &op.Charges[i]
-		flags := flagIf(c.Shadow, shadowFlag) | flagIf(c.Echo, echoFlag) | flagIf(c.Watched, watchedChargeFlag)
+		flags := flagIf(c.Shadow, shadowFlag) | flagIf(c.Echo, echoFlag) | flagIf(c.Watched, watchedChargeFlag) | flagIf(c.Regional, regionalFlag)
 		b = binary.AppendVarint(appendLimit(appendKey(append(b, flags), c.Key), c.Limit), c.Cost)
 	}
 	if len(op.Watches) > 0 {
 		b = op.appendWatches(b)
 	}
 	switch op.Action {
+	case Import:
+		b = wire.AppendBytes(b, op.Memo)
 	case Undo, Tally:
 		b = op.appendVerdicts(b)
 	case Reset, Block, Unblock:
@@ -94,7 +97,7 @@ func (op *Op) ReadQuestion(data []byte) error {
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		flags := r.Byte()
 		op.Charges = append(op.Charges, Charge{
-			Shadow: flags&shadowFlag != 0, Echo: flags&echoFlag != 0, Watched: flags&watchedChargeFlag != 0,
+			Shadow: flags&shadowFlag != 0, Echo: flags&echoFlag != 0, Watched: flags&watchedChargeFlag != 0, Regional: flags&regionalFlag != 0,
 			Key: readKey(&r), Limit: readLimit(&r), Cost: r.Between(0, maxStored),
 		})
 	}
@@ -102,6 +105,8 @@ func (op *Op) ReadQuestion(data []byte) error {
 		op.readWatches(&r)
 	}
 	switch op.Action {
+	case Import:
+		op.Memo = append(op.Memo[:0], r.Bytes()...)
 	case Undo, Tally:
 		op.readVerdicts(&r)
 	case Reset, Block, Unblock:

@@ -14,7 +14,8 @@ type kind uint8
 
 const (
 	kindCounter kind = iota + 1
-	// kindTombstone voids a client's counters from at and before. used is its expiry.
+	// kindTombstone voids a client's counters from at and before. used is its expiry,
+	// and carry the time of the reset in the region where it was asked for.
 	kindTombstone
 	// kindRequest remembers a request id. used is the claim that it is pending
 	// under, or 0 once its attachment holds the answer.
@@ -23,6 +24,8 @@ const (
 	kindBlock
 	kindUsage
 	kindScore
+	// kindLedger is what its epoch has spent from a counter that regions share.
+	kindLedger
 )
 
 // record is 56 bytes with no pointer, so the garbage collector never scans it.

@@ -11,10 +11,11 @@ import (
 // signed varints unless a size is given.
 //
 //	all:       kind (1), key (16), at
-//	tombstone: expiry
+//	tombstone: expiry, the reset's first time
 //	request:   claimant, answer behind its length
 //	counter:   epoch (4), writes, limit, then used and carry, or a log; if the
 //	           kind has watchedFlag, the use that it inherited and until when
+//	ledger:    as a counter
 //	note:      used, expiry, client id and text behind their lengths; for a usage
 //	           a count of rows of epoch (4), day, allowed, denied; for a score
 //	           requests, denied and cost as floats (8)
@@ -43,7 +44,7 @@ func (t *Table) appendBody(b []byte, r *record, logFrom int64) []byte {
 	b = binary.AppendVarint(b, r.at)
 	switch r.kind {
 	case kindTombstone:
-		return binary.AppendVarint(b, r.used)
+		return wire.AppendVarints(b, r.used, r.carry)
 	case kindRequest:
 		return wire.AppendBytes(binary.AppendVarint(b, r.used), t.attachmentOf(r).answer)
 	case kindBlock, kindUsage, kindScore:
@@ -80,18 +81,19 @@ func (in *incoming) read(r *wire.Reader) {
 	in.kind, in.key, in.at = kind(r.Byte()), readKey(r), r.Between(-maxTime, maxTime)
 	switch in.kind {
 	case kindTombstone:
-		in.used = r.Between(-maxTime, 2*maxStored)
+		in.used, in.carry = r.Between(-maxTime, 2*maxStored), r.Between(-maxTime, maxTime)
 		r.Require(in.key.Item == 0)
 	case kindRequest:
 		in.used, in.answer = r.Varint(), r.Bytes()
 	case kindBlock, kindUsage, kindScore:
 		in.readNote(r)
-	case kindCounter, kindCounter | watchedFlag:
+	case kindCounter, kindCounter | watchedFlag, kindLedger:
 		in.epoch, in.writes, in.rule = Epoch(r.Uint32()), uint32(r.Varint()), readLimit(r)
-		if in.readUse(r); in.kind != kindCounter {
+		if in.readUse(r); in.kind&watchedFlag != 0 {
 			in.kind, in.watched = kindCounter, true
 			in.inherited = inheritance{r.Between(0, algorithms.MaxAmount), r.Varint()}
 		}
+		r.Require(in.kind != kindLedger || in.epoch != mixedEpoch)
 	default:
 		r.Require(false)
 	}
@@ -108,10 +110,9 @@ func (in *incoming) readUse(r *wire.Reader) {
 			r.Require(earliest <= at && at <= in.at)
 			earliest = at + 1
 		}
-	case algorithms.TokenBucket:
-		in.used, in.carry = r.Between(0, maxStored), r.Between(0, int64(in.rule.Window)-1)
 	default:
 		in.used, in.carry = r.Between(0, maxStored), r.Between(0, maxStored)
+		r.Require(in.rule.Algorithm != algorithms.TokenBucket || in.kind == kindLedger || in.carry < int64(in.rule.Window))
 	}
 }
 

@@ -13,7 +13,8 @@ const promptReset = 5000
 
 func (t *Table) reset(op *Op, hold Hold, now int64) {
 	client, p := op.Request.Client, t.partition(op.Shard)
-	if resetAt, wasReset := t.resetAt(p, op.Request); op.At != 0 && wasReset && resetAt >= op.At {
+	earlier := t.tombstoneOf(p, op.Request)
+	if op.At != 0 && earlier != nil && earlier.carry >= op.At {
 		return
 	}
 	late := op.At != 0 && now > op.At+promptReset
@@ -26,22 +27,23 @@ func (t *Table) reset(op *Op, hold Hold, now int64) {
 			stone.at, stone.used = max(stone.at, r.at), max(stone.used, t.expiry(r))
 		}
 	}
-	t.bury(op.Shard, &stone, hold.Sinks)
 	if op.At == 0 {
 		op.At = stone.at
 	}
+	stone.carry = op.At
+	t.bury(op.Shard, &stone, hold.Sinks)
 }
 
 // voidable says whether a reset of the client concerns r. Blocks and usage stay.
 func (r *record) voidable(client uint64) bool {
-	return r.key.Client == client && (r.kind == kindCounter || r.kind == kindScore)
+	return r.key.Client == client && (r.kind == kindCounter || r.kind == kindScore || r.kind == kindLedger)
 }
 
 // bury stores a tombstone and removes the counters that it voids. It reports
 // whether the tombstone was news.
 func (t *Table) bury(id ID, stone *record, sinks Sinks) bool {
 	p := t.partition(id)
-	if resetAt, wasReset := t.resetAt(p, stone.key); wasReset && resetAt >= stone.at {
+	if ours := t.tombstoneOf(p, stone.key); ours != nil && ours.at >= stone.at && ours.carry >= stone.carry {
 		return false
 	}
 	for i, r := range p.all() {
@@ -54,7 +56,7 @@ func (t *Table) bury(id ID, stone *record, sinks Sinks) bool {
 		i = t.insert(p, stone.key, kindTombstone, algorithms.Limit{})
 	}
 	r := p.at(i)
-	r.at, r.used = stone.at, max(r.used, stone.used)
+	r.at, r.used, r.carry = max(r.at, stone.at), max(r.used, stone.used), max(r.carry, stone.carry)
 	t.markChanged(id, i, sinks, wholeLog)
 	return true
 }

@@ -28,6 +28,8 @@ type TableConfig struct {
 	MaxBytes int64
 	// Saved says that somebody drains the Disk sink.
 	Saved bool
+	// Shared says that somebody drains the Regions sink.
+	Shared bool
 	// Seed should be random.
 	Seed uint64
 }
@@ -39,6 +41,7 @@ type Table struct {
 	hash        indexHash
 	limits      limits
 	attachments slab[attachment]
+	shared      bool
 	// always are the sinks that every change goes to.
 	always  Sinks
 	changed [sinkCount][]position
@@ -79,6 +82,7 @@ type Stats struct {
 func NewTable(config TableConfig) *Table {
 	t := &Table{
 		stripe:     config.Stripe,
+		shared:     config.Shared,
 		partitions: make([]partition, config.Stripe.Len()),
 		hash:       indexHash(config.Seed),
 		limits:     limits{numbers: map[algorithms.Limit]uint32{}},
@@ -121,7 +125,7 @@ func (t *Table) limitOf(r *record) algorithms.Limit { return t.limits.values[r.l
 
 func (t *Table) attachmentOf(r *record) *attachment { return &t.attachments.values[r.carry] }
 
-// insert adds an empty record. limit matters for a counter only.
+// insert adds an empty record. limit matters for a counter or a ledger only.
 func (t *Table) insert(p *partition, key Key, k kind, limit algorithms.Limit) int {
 	r := record{key: key, kind: k, attached: k == kindRequest || k.hasNote() || limit.Algorithm == algorithms.SlidingLog}
 	if r.attached {
@@ -131,6 +135,8 @@ func (t *Table) insert(p *partition, key Key, k kind, limit algorithms.Limit) in
 	case kindCounter:
 		r.limit = t.limits.acquire(limit)
 		t.stats.Counters++
+	case kindLedger:
+		r.limit = t.limits.acquire(limit)
 	case kindTombstone:
 		p.tombstones++
 	case kindBlock:
@@ -163,6 +169,8 @@ func (t *Table) release(p *partition, r *record) {
 		t.limits.drop(r.limit)
 		t.stats.Counters--
 		t.setWatched(r, false, inheritance{})
+	case kindLedger:
+		t.limits.drop(r.limit)
 	case kindBlock:
 		p.blocks--
 	case kindTombstone:

@@ -20,6 +20,7 @@ func init() { register(newServeCommand) }
 type serveOptions struct {
 	config       server.Config
 	security     securityFlags
+	regions      regionFlags
 	envoy        envoyFlags
 	maxMemory    memory.Size
 	noData       bool
@@ -56,7 +57,7 @@ SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stop
 	flags.StringVar(&config.HTTP, "http", ":8080", "`[HOST]:PORT` for gateways over HTTP")
 	flags.StringVar(&config.Admin, "admin", ":"+adminPort, "`[HOST]:PORT` for operators")
 	flags.StringVar(&config.Gossip, "gossip", ":7946", "`[HOST]:PORT` for membership, TCP and UDP")
-	flags.StringVar(&config.Peer, "peer", ":7947", "`[HOST]:PORT` for forwarding and replication")
+	flags.StringVar(&config.Peer, "peer", ":"+peerPort, "`[HOST]:PORT` for forwarding and replication")
 	flags.TextVar(&config.Node.Advertise, "advertise", netip.Addr{}, "`IP` where other nodes reach this one (default: the bind address, or the host's private one)")
 	flags.StringSliceVar(&config.Node.Join, "join", nil, "other nodes, as `HOST[:PORT],...`; retried for as long as the node runs")
 	flags.StringVar(&config.Node.Name, "name", "", "`NAME` that fixes the node's place on the ring (default: unique, and kept in the data directory)")
@@ -67,6 +68,7 @@ SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stop
 	flags.DurationVar(&o.leaveTimeout, "leave-timeout", 25*time.Second, "how long a stopping node may take to hand its shards over")
 	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", 10*time.Minute, "when callers are asked to connect again, so that new nodes get traffic; 0 for never")
 	o.security.add(flags)
+	o.regions.add(flags, &config.Node)
 	o.envoy.add(flags)
 	flags.StringVar(&config.Traces.Endpoint, "trace-endpoint", "", "`URL` of an OpenTelemetry collector, for OTLP over HTTP (default: no traces)")
 	flags.Float64Var(&config.Traces.Share, "trace-sample", 0.001, "`SHARE` of the checks to trace, of those that come without a trace")
@@ -100,7 +102,12 @@ func (o *serveOptions) serverConfig(cmd *cobra.Command) (config server.Config, e
 	if config.Security, err = o.security.security(cmd.Flags()); err != nil {
 		return config, err
 	}
+	if config.Node.RegionPeers, err = o.regions.parse(); err != nil {
+		return config, err
+	}
 	switch {
+	case config.Node.Region == "" && len(config.Node.RegionPeers) > 0:
+		return config, errors.New("--region-peer needs --region")
 	case config.Node.Actors < 0:
 		return config, errors.New("--actors must not be negative")
 	case o.leaveTimeout <= 0:

@@ -27,3 +27,10 @@ const (
 
 // History asks for a node's figures of the last seconds.
 const History Method = 32
+
+const (
+	// RegionLetter brings another region's spending.
+	RegionLetter Method = 48
+	// RegionNews tells a node what another of its region has heard from a different one.
+	RegionNews Method = 49
+)

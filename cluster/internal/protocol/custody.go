@@ -45,10 +45,14 @@ type custody struct {
 func (w *Worker) custodyOf(s shard.ID) *custody { return &w.shards[w.stripe.Position(s)] }
 
 func (c *custody) hold() shard.Hold {
-	if c.follower == nil {
-		return shard.Hold{Epoch: c.epoch}
+	hold := shard.Hold{Epoch: c.epoch}
+	if c.held {
+		hold.Sinks = shard.Regions
 	}
-	return shard.Hold{Epoch: c.epoch, Sinks: shard.Replica}
+	if c.follower != nil {
+		hold.Sinks |= shard.Replica
+	}
+	return hold
 }
 
 func (c *custody) follows(p *peer) bool { return c.following && c.source == p }
@@ -71,6 +75,9 @@ func (w *Worker) standIn(s shard.ID, c *custody) bool {
 func (w *Worker) startHold(s shard.ID, c *custody, epoch shard.Epoch, asOf int64) {
 	w.setSource(s, c, nil)
 	c.held, c.provisional, c.epoch, c.asOf, c.route = true, asOf != 0, epoch, asOf, nil
+	if w.table.Shared() {
+		w.newHolds = append(w.newHolds, s)
+	}
 	w.review(s, c)
 }
 
@@ -84,6 +91,7 @@ func (w *Worker) take() {
 		case w.ring.owner(s) != w.self:
 		case !c.held:
 			w.startHold(s, c, epoch, 0)
+			w.tookCold = true
 		case c.provisional:
 			c.provisional, c.asOf = false, 0
 			w.review(s, c)

@@ -50,6 +50,10 @@ type Worker struct {
 	// asked is the operation of another node that is being decided.
 	asked shard.Op
 
+	// newHolds and tookCold are for NewHolds.
+	newHolds []shard.ID
+	tookCold bool
+
 	poll     uint64
 	reported Report
 	report   func(Report)
@@ -110,6 +114,14 @@ func (w *Worker) Now() int64 { return w.now }
 
 // Holds says whether this worker decides on a shard of its stripe.
 func (w *Worker) Holds(s shard.ID) bool { return w.custodyOf(s).held }
+
+// NewHolds returns the shards that a worker with a shared table has come to hold
+// since the last call, and whether it took any that may lack what an earlier holder had confirmed.
+func (w *Worker) NewHolds() (shards []shard.ID, cold bool) {
+	shards, cold = w.newHolds, w.tookCold
+	w.newHolds, w.tookCold = nil, false
+	return shards, cold
+}
 
 // Obey takes in an order.
 func (w *Worker) Obey(order Order) {

@@ -73,6 +73,7 @@ func (n *node) placed(s shard.ID) (owner, secondary *node) {
 func (w *world) audit() {
 	w.quiesce()
 	w.settle()
+	w.awaitRegions()
 	w.exclusive = true
 	w.checkExclusive()
 	var audited []string
@@ -101,7 +102,7 @@ func (w *world) auditAccount(n *node, a *account) {
 		w.fail("use was forgotten: " + books)
 	case used > admitted+a.doubtful:
 		w.fail("use was counted twice: " + books)
-	case admitted > limit+a.forgiven:
+	case admitted > limit+a.forgiven && len(w.regions) == 0:
 		w.fail("too much was admitted: " + books)
 	case secondary != nil && secondary.used(a) != used:
 		w.fail(fmt.Sprintf("the secondary %s counts %d: %s", secondary.id.Name, secondary.used(a), books))

@@ -38,10 +38,17 @@ var episodes = []episode{
 // simShards is few, so that every shard sees traffic during every move.
 const simShards = 12
 
+// regionalSeeds is the share of the seeds, as a divisor, that have several regions.
+const regionalSeeds = 8
+
 // Run plays the episodes that a seed picks, and returns the first broken promise.
 func Run(seed uint64) error {
 	w := newWorld(seed, simShards)
 	return w.run(func() {
+		if seed%regionalSeeds == 0 {
+			w.playRegions()
+			return
+		}
 		w.found("", int(w.between(3, 5)))
 		w.startTraffic()
 		for range w.between(1, 3) {
@@ -60,8 +67,8 @@ func (w *world) found(region string, size int) {
 }
 
 func (w *world) play(e episode) {
-	for len(w.nodes()) < 3 {
-		w.start(w.addMachine(""), true)
+	for len(w.shuffled()) < 3 {
+		w.start(w.addMachine(w.stage), true)
 		w.settle()
 	}
 	w.tell("== " + e.name)
@@ -78,16 +85,16 @@ func (w *world) play(e episode) {
 	}
 }
 
-// shuffled returns the running nodes in a random order.
+// shuffled returns the running nodes of the stage in a random order.
 func (w *world) shuffled() []*node {
-	nodes := w.nodes()
+	nodes := w.nodesOf(w.stage)
 	w.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	return nodes
 }
 
 func (w *world) join() {
 	for range w.between(1, 3) {
-		w.start(w.addMachine(""), true)
+		w.start(w.addMachine(w.stage), true)
 		w.burst(500)
 		w.pass(w.between(0, 300))
 	}
@@ -111,7 +118,7 @@ func (w *world) leave() {
 
 func (w *world) joinAndLeave() {
 	leaver := w.shuffled()[0]
-	joiner := w.start(w.addMachine(""), true)
+	joiner := w.start(w.addMachine(w.stage), true)
 	w.burst(500)
 	w.pass(w.between(0, 400))
 	if leaver.stop(); w.chance(0.3) { // the view goes back to one that it has been
@@ -219,7 +226,7 @@ func (w *world) killDuringJoin() {
 	n := w.shuffled()[0]
 	forgive := w.crash(n)
 	w.pass(w.between(0, 500))
-	w.start(w.addMachine(""), true)
+	w.start(w.addMachine(w.stage), true)
 	w.burst(3000)
 	w.settle()
 	forgive()
@@ -240,11 +247,15 @@ func (w *world) resetWithOldDisk() {
 	n.stop()
 	w.awaitEnd(n)
 	w.quiesce()
+	w.awaitRegions()
+	w.pass(250) // a reset is only as exact as the clocks
 	for _, a := range w.traffic.accounts {
 		if w.chance(0.5) {
 			w.reset(w.shuffled()[0], a)
 		}
 	}
+	w.awaitRegions()
+	w.pass(500)
 	w.traffic.running = true
 	w.burst(500)
 	w.start(n.machine, true)
@@ -362,7 +373,7 @@ func (w *world) misfortune(down []*machine) []*machine {
 		n.stop()
 		return append(down, n.machine)
 	case 2:
-		w.start(w.addMachine(""), true)
+		w.start(w.addMachine(w.stage), true)
 	case 3:
 		if n.frozen {
 			n.thaw()

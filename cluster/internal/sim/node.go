@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/weir-limiter/weir/cluster/internal/protocol"
+	"github.com/weir-limiter/weir/cluster/internal/region"
 	"github.com/weir-limiter/weir/shard"
 )
 
@@ -47,6 +48,8 @@ type node struct {
 	state       protocol.State
 	workers     []*worker
 
+	exchange *region.Exchange
+
 	rumours        []*rumour
 	knows          map[*machine]*node
 	gossipPatience int64
@@ -85,12 +88,15 @@ func (w *world) start(m *machine, seeded bool) *node {
 	n.every(protocol.TickEvery, func() { n.lane.post(func() {}) })
 	n.every(saveEvery, n.maintain)
 	w.after(w.between(0, 50), n.gossip)
+	if m.region != "" {
+		n.startExchange()
+	}
 	return n
 }
 
 func (n *node) newWorker(index int) *worker {
 	w := n.world
-	table := shard.NewTable(shard.TableConfig{Stripe: shard.Stripe{Index: index, Of: n.id.Workers, Shards: w.shards}, Saved: true, Seed: w.random.Uint64()})
+	table := shard.NewTable(shard.TableConfig{Stripe: shard.Stripe{Index: index, Of: n.id.Workers, Shards: w.shards}, Saved: true, Shared: n.machine.region != "", Seed: w.random.Uint64()})
 	for _, saved := range n.machine.disk {
 		if int(saved.shard)%n.id.Workers != index {
 			continue

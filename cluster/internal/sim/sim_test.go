@@ -14,6 +14,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	step      = flag.Uint64("step", 1, "the distance between seeds; -seed 8 -step 8 has only those with regions")
 	seeds     = flag.Uint64("seeds", 400, "how many seeds to run")
 )
 
@@ -26,12 +27,12 @@ func forSeeds(t *testing.T, count uint64, run func(seed uint64) error) {
 	for range runtime.GOMAXPROCS(0) {
 		runners.Go(func() {
 			for i := started.Add(1) - 1; i < count && failed.Load() < 50; i = started.Add(1) - 1 {
-				if err := run(*firstSeed + i); err != nil {
+				if err := run(*firstSeed + i**step); err != nil {
 					report := err.Error()
 					if failed.Add(1) > 3 {
 						report, _, _ = strings.Cut(report, "\n")
 					}
-					t.Errorf("-seed %d: %s", *firstSeed+i, report)
+					t.Errorf("-seed %d: %s", *firstSeed+i**step, report)
 				}
 			}
 		})

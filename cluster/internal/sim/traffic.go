@@ -36,6 +36,7 @@ type span struct{ from, to int64 }
 // traffic is the checks that clients send all the while.
 type traffic struct {
 	accounts []*account
+	opened   int
 	running  bool
 	pending  []*request
 	// unavailable and degraded count answers. slowest is the longest wait of a check on one shard.
@@ -52,15 +53,15 @@ type request struct {
 	then func(*request)
 }
 
-func (w *world) addAccount(algorithm algorithms.Algorithm, limit int64) *account {
-	a := &account{name: fmt.Sprint("client-", len(w.traffic.accounts)), shard: shard.ID(len(w.traffic.accounts) % w.shards)}
+func (w *world) newAccount(algorithm algorithms.Algorithm, limit int64) *account {
+	a := &account{name: fmt.Sprint("client-", w.traffic.opened), shard: shard.ID(w.traffic.opened % w.shards)}
 	rule := algorithms.Limit{Algorithm: algorithm, Max: limit, Window: year}
 	if algorithm == algorithms.TokenBucket {
 		rule.Refill = 1
 	}
+	w.traffic.opened++
 	a.client = shard.ClientOf(a.name)
 	a.charge = shard.Charge{Key: a.client.Counter(shard.CounterName{}, rule), Limit: rule, Cost: 1}
-	w.traffic.accounts = append(w.traffic.accounts, a)
 	return a
 }
 
@@ -73,7 +74,7 @@ func (w *world) startTraffic() {
 		if i >= w.shards {
 			limit = w.between(3, 25)
 		}
-		w.addAccount(allAlgorithms[w.random.IntN(len(allAlgorithms))], limit)
+		w.traffic.accounts = append(w.traffic.accounts, w.newAccount(allAlgorithms[w.random.IntN(len(allAlgorithms))], limit))
 	}
 	w.traffic.running = true
 	var next func()
@@ -162,9 +163,10 @@ func (w *world) finish(r *request) {
 		t.slowest = max(t.slowest, w.now-max(r.sentAt, r.through.wokeAt))
 	}
 	unavailable := slices.ContainsFunc(r.Parts, func(p txn.Part) bool { return p.Outcome != shard.Done })
+	degraded := slices.ContainsFunc(r.Parts, func(p txn.Part) bool { return p.AsOf != 0 })
 	if unavailable {
 		t.unavailable++
-	} else if r.Parts[0].AsOf != 0 {
+	} else if degraded {
 		t.degraded++
 	}
 	if r.then != nil {
@@ -174,7 +176,10 @@ func (w *world) finish(r *request) {
 	for _, a := range r.accounts {
 		if r.Allowed() {
 			a.admitted = append(a.admitted, span{r.sentAt, w.now})
-		} else if unavailable || len(r.Parts) > 1 && !w.exclusive { // an undo does not reach across a failover
+		}
+		if len(w.regions) > 0 && !w.exclusive && (degraded || w.now-r.sentAt > 500) {
+			a.doubtful++ // both holders may have told the other regions of it
+		} else if !r.Allowed() && (unavailable || len(r.Parts) > 1 && !w.exclusive) { // an undo does not reach across a failover
 			a.doubtful++
 		}
 	}

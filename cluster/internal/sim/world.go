@@ -26,6 +26,12 @@ type world struct {
 	// minDelay and maxDelay bound the trip of a frame.
 	minDelay, maxDelay int64
 
+	// regions is empty for a single cluster, and regionDelay is the trip between two.
+	regions     []string
+	regionDelay int64
+	// stage is the region that episodes befall.
+	stage string
+
 	machines []*machine
 	links    []*linkEnd
 	// cuts are the pairs of machines between which nothing passes.

@@ -1,0 +1,73 @@
+package region
+
+import (
+	"encoding/binary"
+
+	"github.com/weir-limiter/weir/internal/wire"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// Letter goes to a node of another region, and one without records comes back.
+// Its encoding is part of the peer format; later releases may append fields.
+type Letter struct {
+	// From is the sender's region, Nodes the peer addresses of that region, and Time its clock.
+	From  string
+	Nodes []string
+	Time  int64
+	// Resync asks every node of the receiving region for all that it holds. In a reply it says that all have heard.
+	Resync  bool
+	Records []byte
+}
+
+// Encode returns the letter's bytes.
+func (l *Letter) Encode() []byte {
+	b := wire.AppendCount(wire.AppendBytes(nil, l.From), len(l.Nodes))
+	for _, addr := range l.Nodes {
+		b = wire.AppendBytes(b, addr)
+	}
+	return wire.AppendBytes(wire.AppendBool(wire.AppendVarints(b, l.Time), l.Resync), l.Records)
+}
+
+// Decode is the inverse of Encode. The records refer to data.
+func Decode(data []byte) (Letter, error) {
+	r := wire.NewReader(data)
+	l := Letter{From: string(r.Bytes())}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		l.Nodes = append(l.Nodes, string(r.Bytes()))
+	}
+	l.Time, l.Resync, l.Records = r.Varint(), r.Bool(), r.Bytes()
+	return l, r.Err()
+}
+
+// records is a sequence of: shard (4 bytes), length (4 bytes), records of that shard.
+type records []byte
+
+// add returns the new length.
+func (r *records) add(change shard.Change) int {
+	b := binary.LittleEndian.AppendUint64(*r, uint64(change.Shard))
+	start := len(b)
+	b = change.Append(b)
+	binary.LittleEndian.PutUint32(b[start-4:], uint32(len(b)-start))
+	*r = b
+	return len(b)
+}
+
+// Imports returns the operations that apply the letter's records: one for each
+// shard, since two could overtake each other.
+func (l *Letter) Imports(shards int) ([]*shard.Op, error) {
+	var ops []*shard.Op
+	byShard := map[shard.ID]*shard.Op{}
+	r := wire.NewReader(l.Records)
+	for r.Len() > 0 {
+		s := shard.ID(r.Uint32())
+		r.Require(int(s) < shards)
+		payload := r.Take(int(r.Uint32()))
+		if op := byShard[s]; op != nil {
+			op.Memo = append(op.Memo, payload...)
+		} else {
+			op = &shard.Op{Shard: s, Action: shard.Import, Memo: payload}
+			byShard[s], ops = op, append(ops, op)
+		}
+	}
+	return ops, r.Err()
+}

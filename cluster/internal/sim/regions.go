@@ -1,0 +1,185 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster/internal/region"
+	"github.com/weir-limiter/weir/shard"
+)
+
+// letterPatience is as in package cluster.
+const letterPatience = 2500
+
+func (w *world) nodesOf(name string) []*node {
+	return slices.DeleteFunc(w.nodes(), func(n *node) bool { return n.machine.region != name })
+}
+
+func (n *node) startExchange() {
+	n.exchange = region.NewExchange(len(n.workers), n.world.shards)
+	for _, name := range n.world.regions {
+		if name != n.machine.region {
+			n.sendLetters(n.exchange.Add(name, 0))
+		}
+	}
+	n.every(region.CollectEvery, func() {
+		for _, k := range n.workers {
+			k.post(func() {
+				for n.exchange.Collect(k.Worker, k.table, n.clock().Mono) {
+				}
+			})
+		}
+	})
+}
+
+func (n *node) sendLetters(o *region.Outbox) {
+	w := n.world
+	if n.dead {
+		return
+	}
+	var letter region.Letter
+	due := !n.frozen && !n.state.Booting
+	if due {
+		letter, due = o.Next(n.clock().Mono)
+	}
+	if !due {
+		w.after(region.CollectEvery/2, func() { n.sendLetters(o) })
+		return
+	}
+	ended := false
+	end := func(applied, resynced bool) {
+		if ended {
+			return
+		}
+		if ended = true; applied && !w.chance(0.02) { // or the reply is lost
+			o.Confirmed(resynced, n.clock().Mono)
+		} else {
+			o.Failed()
+		}
+		w.after(1, func() { n.sendLetters(o) })
+	}
+	w.after(letterPatience, func() { end(false, false) })
+	w.after(w.regionDelay, func() { n.deliver(letter, o.Region, end) })
+}
+
+func (n *node) deliver(letter region.Letter, to string, end func(applied, resynced bool)) {
+	w, nodes := n.world, n.world.nodesOf(to)
+	reply := func(applied, resynced bool) { w.after(w.regionDelay, func() { end(applied, resynced) }) }
+	if len(nodes) == 0 {
+		reply(false, false)
+		return
+	}
+	entry := nodes[w.random.IntN(len(nodes))]
+	if entry.state.Booting {
+		reply(false, false)
+	}
+	if entry.state.Booting || entry.frozen || w.isCut(n.machine, entry.machine) {
+		return
+	}
+	resynced := letter.Resync
+	for _, other := range nodes {
+		if other.frozen || w.isCut(entry.machine, other.machine) {
+			resynced = false
+		} else if letter.Resync {
+			other.exchange.Find(n.machine.region).OweAll()
+		}
+	}
+	ops, err := letter.Imports(w.shards)
+	if err != nil {
+		w.fail(err.Error())
+	}
+	if len(ops) == 0 {
+		reply(true, resynced)
+		return
+	}
+	entry.submit(ops, func() {
+		reply(!slices.ContainsFunc(ops, func(op *shard.Op) bool { return op.Outcome != shard.Done }), resynced)
+	})
+}
+
+// awaitRegions waits until every region has heard all.
+func (w *world) awaitRegions() {
+	if len(w.regions) == 0 {
+		return
+	}
+	calm := 0
+	w.await("the regions catching up", 2*settleLimit, func() bool {
+		calm++
+		for _, n := range w.nodes() {
+			for _, o := range n.exchange.Outboxes() {
+				if len(w.nodesOf(o.Region)) > 0 && !o.CaughtUp() {
+					calm = 0
+				}
+			}
+		}
+		return calm > 2*region.CollectEvery/10 // long enough for a collection to have found nothing
+	})
+}
+
+var regionalEpisodes = []episode{
+	{"link cut", (*world).cutRegion, true, true},
+	{"region lost", (*world).loseRegion, false, true},
+	{"one region after another", (*world).spendInTurn, true, true},
+}
+
+// playRegions lets any episode befall one of several regions, while all have traffic.
+func (w *world) playRegions() {
+	w.regions, w.regionDelay = []string{"eu", "us", "ap"}[:w.between(2, 3)], w.between(5, 100)
+	for _, name := range w.regions {
+		w.found(name, int(w.between(1, 3)))
+	}
+	w.startTraffic()
+	for range w.between(1, 2) {
+		w.stage = w.regions[w.random.IntN(len(w.regions))]
+		e := episodes[w.random.IntN(len(episodes))]
+		if w.chance(0.4) {
+			e = regionalEpisodes[w.random.IntN(len(regionalEpisodes))]
+		}
+		w.play(e)
+	}
+}
+
+func (w *world) cutRegion() {
+	w.split(w.nodesOf(w.stage), slices.DeleteFunc(w.nodes(), func(n *node) bool { return n.machine.region == w.stage }))
+	w.burst(3000)
+	w.pass(w.between(200, 4000))
+	w.heal()
+}
+
+// loseRegion kills a region with its disks. The others must remember all but its last second, and tell its successor.
+func (w *world) loseRegion() {
+	w.quiesce()
+	w.awaitRegions()
+	w.traffic.running = true
+	w.pass(w.between(0, 1500))
+	nodes, at := w.shuffled(), w.now
+	for _, n := range nodes {
+		n.kill()
+		n.machine.disk, n.machine.remembered = nil, nil
+	}
+	w.pass(w.between(100, 2000))
+	w.forgive(at-1000-w.regionDelay, at, everyShard)
+	for _, n := range nodes {
+		w.start(n.machine, true)
+	}
+	w.settle()
+}
+
+// spendInTurn has a client spend in each region in turn, a second apart.
+func (w *world) spendInTurn() {
+	const limit, share = 10, 6
+	a := w.newAccount(allAlgorithms[w.random.IntN(len(allAlgorithms))], limit)
+	admitted := 0
+	for _, name := range w.regions {
+		for range share {
+			if w.ask(w.nodesOf(name)[0], algorithms.Charge, 1, a).Allowed() {
+				admitted++
+			}
+		}
+		w.pass(1000 + w.regionDelay)
+	}
+	if admitted != limit {
+		w.fail(fmt.Sprintf("%d were admitted in all regions together, of %d", admitted, limit))
+	}
+}
