@@ -18,8 +18,8 @@ func (t *Table) reset(op *Op, hold Hold, now int64) {
 		return
 	}
 	late := op.At != 0 && now > op.At+promptReset
-	stone := record{key: Key{Client: client}, at: max(now, op.At), used: now + tombstoneLife}
-	if late {
+	stone := record{key: Key{Client: client}, at: now, used: now + tombstoneLife}
+	if op.At != 0 {
 		stone.at = op.At
 	}
 	for _, r := range p.all() {

@@ -33,7 +33,7 @@ func (w *world) settle() {
 }
 
 func (w *world) checkExclusive() {
-	if !w.exclusive || len(w.machines) > w.shards {
+	if !w.exclusive || w.shards > simShards { // a large world has only its audit
 		return
 	}
 	for s := range shard.ID(w.shards) {

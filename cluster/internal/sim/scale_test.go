@@ -1,0 +1,60 @@
+package sim
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/algorithms"
+)
+
+var largeCluster = flag.Int("nodes", 12, "the size of the cluster that TestAJoinOfALargeCluster joins")
+
+type joinCost struct{ readyMs, settledMs, frames, bytes, idleFrames int64 }
+
+// measureJoin adds a node to a settled cluster under traffic, with the given one-way delay.
+func measureJoin(t *testing.T, nodes, shards int, delay int64) (cost joinCost) {
+	t.Helper()
+	w := newWorld(1, shards)
+	w.minDelay, w.maxDelay = delay, delay
+	require.NoError(t, w.run(func() {
+		for i := range nodes {
+			w.start(w.addMachine(""), i > 0)
+		}
+		w.settle()
+		for range min(shards, 2000) {
+			w.traffic.accounts = append(w.traffic.accounts, w.newAccount(algorithms.FixedWindow, roomy))
+			w.send(w.shuffled()[0], algorithms.Charge, 1, nil, w.traffic.accounts[len(w.traffic.accounts)-1])
+		}
+		w.pass(1000)
+		idle := w.frames
+		w.pass(1000)
+		started, frames, bytes := w.now, w.frames, w.bytes
+		cost.idleFrames, w.traffic.running = frames-idle, true
+		for range 2000 {
+			w.after(w.between(0, 1500), w.sendRandom)
+		}
+		n := w.start(w.addMachine(""), true)
+		w.await("readiness", settleLimit, func() bool { return n.state.Ready })
+		cost.readyMs = w.now - started
+		w.settle()
+		cost.settledMs, cost.frames, cost.bytes = w.now-started, w.frames-frames, w.bytes-bytes
+		w.pass(1500)
+		w.audit()
+	}))
+	assert.Zero(t, w.traffic.unavailable+w.traffic.degraded)
+	return cost
+}
+
+func TestAJoinOfALargeCluster(t *testing.T) {
+	t.Logf("%+v", measureJoin(t, *largeCluster, 20**largeCluster, 1))
+}
+
+func TestAJoinCostsRoundTripsPerPeerAndNotPerShard(t *testing.T) {
+	const delay = 25
+	few, many := measureJoin(t, 3, 100, delay), measureJoin(t, 3, 100_000, delay)
+	t.Logf("100 shards: %+v; 100,000 shards: %+v", few, many)
+	assert.Less(t, many.settledMs, few.settledMs+10*2*delay) // the time is virtual
+}
