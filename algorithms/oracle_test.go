@@ -113,8 +113,8 @@ func (o *oracle) refund(cost int64) {
 		o.tokens.Add(o.tokens, whole(cost))
 		o.tokens = o.tokensAt(o.clock)
 	}
-	for i := len(o.events) - 1; i >= 0; i-- {
-		taken := min(cost, o.events[i].cost)
+	for i, e := range slices.Backward(o.events) {
+		taken := min(cost, e.cost)
 		o.events[i].cost -= taken
 		cost -= taken
 	}

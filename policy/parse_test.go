@@ -166,12 +166,13 @@ func TestUnreadableFiles(t *testing.T) {
 }
 
 func TestExpansionAndNestingAreBounded(t *testing.T) {
-	bomb := "policies:\n- &a0 {name: p}\n"
+	var bomb strings.Builder
+	bomb.WriteString("policies:\n- &a0 {name: p}\n")
 	for i := range 7 {
-		bomb += fmt.Sprintf("- &a%d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 30))
+		fmt.Fprintf(&bomb, "- &a%d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 30))
 	}
 	for text, want := range map[string]string{
-		bomb:                      "aliases expand to far more",
+		bomb.String():             "aliases expand to far more",
 		"policies: [&a {<<: *a}]": "nested more than 16 deep",
 		"policies: [&a {name: " + strings.Repeat("x", 1<<20) + "}" + strings.Repeat(", *a", 1000) + "]": "aliases expand to far more",
 		strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000):                                       "exceeded max depth",

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -109,11 +110,11 @@ func describeEntry(e *store.Entry) string {
 		}
 	case store.ReloadFile:
 		if before, after := sides[store.LoadedFile](e); before != nil && after != nil {
-			text := fmt.Sprintf("%s: %.12s -> %.12s", after.File, before.Hash, after.Hash)
+			parts := []string{fmt.Sprintf("%s: %.12s -> %.12s", after.File, before.Hash, after.Hash)}
 			for _, name := range slices.Sorted(maps.Keys(after.Changes)) {
-				text += "; " + name + ": " + describeChanges(after.Changes[name])
+				parts = append(parts, name+": "+describeChanges(after.Changes[name]))
 			}
-			return text
+			return strings.Join(parts, "; ")
 		}
 	}
 	var details bytes.Buffer

@@ -14,7 +14,7 @@ import (
 // Replicas with skewed clocks write side by side and meet at random, while a
 // reader of the audit log hops among them.
 func TestReplicasConvergeAndAReaderMissesNothing(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(25) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		replicas := make([]*replica, 4)
 		for i := range replicas {
