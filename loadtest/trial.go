@@ -25,23 +25,13 @@ type trial struct {
 
 // runFaults gives each fault a trial, and in a soak goes round until the time is up.
 func (h *Harness) runFaults(ctx context.Context) error {
-	start := time.Now()
-	last := func(i int, ends time.Time) bool {
-		if h.Soak > 0 {
-			return ends.Sub(start) >= h.Soak
-		}
-		return i == len(h.faults)-1
-	}
-	for i := 0; ctx.Err() == nil; i++ {
-		final := last(i, time.Now().Add(h.Duration))
-		if ok, err := h.try(ctx, i, !final || h.Soak > 0); !ok {
+	start, soak := time.Now(), h.Soak > 0
+	for i := 0; i < len(h.faults) || time.Since(start) < h.Soak; i++ {
+		if ok, err := h.try(ctx, i, soak || i < len(h.faults)-1); !ok {
 			return err
 		}
-		if h.Soak > 0 {
+		if soak {
 			h.result.Samples = append(h.result.Samples, Sample{seconds(time.Since(start)), h.sampleNodes(ctx)})
-		}
-		if final {
-			break
 		}
 	}
 	return nil

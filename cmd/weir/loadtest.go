@@ -20,6 +20,8 @@ const (
 	faultDuration  = 4 * time.Second
 	soakDuration   = time.Minute
 	searchDuration = 3 * time.Second
+	// A soak that is too short for this many faults of soakDuration gets shorter ones.
+	soakLeastFaults = 5
 )
 
 type loadtestOptions struct {
@@ -128,7 +130,7 @@ func (o *loadtestOptions) complete(cmd *cobra.Command) (err error) {
 	switch {
 	case given("duration"), o.trace != "":
 	case c.Soak > 0:
-		c.Duration = min(soakDuration, c.Soak)
+		c.Duration = min(soakDuration, max(faultDuration, c.Soak/soakLeastFaults))
 	case faulty:
 		c.Duration = faultDuration
 	case c.FindRate > 0:

@@ -94,6 +94,19 @@ func TestShadowDenialsAreListedByClient(t *testing.T) {
 	assert.Equal(t, "b", result.MostShadowDenied[0].ClientID)
 }
 
+func TestBlockedClientsAreListed(t *testing.T) {
+	blocking := parse(t, "{name: p, algorithm: fixed_window, max_requests: 2, window: 1m, block: {score: 0.7, for: 5m}}")
+	result, err := Run(requests("ann ann ann"+strings.Repeat(" bot", 500)), Config{Policies: perMinute(t, 2), Compare: blocking})
+	require.NoError(t, err)
+	assert.Empty(t, result.MostBlocked)
+	after := result.Comparison
+	assert.Equal(t, 2, after.DeniedClients)
+	require.Len(t, after.MostBlocked, 1)
+	bot := after.MostBlocked[0]
+	assert.Equal(t, "bot", bot.ClientID)
+	assert.Equal(t, result.Last.Sub(bot.First).Milliseconds()+1, bot.Count, "every request from the first blocked one on")
+}
+
 func TestComparison(t *testing.T) {
 	const trace = "a b b c c c c"
 	stricter, err := Run(requests(trace), Config{Policies: perMinute(t, 3), Compare: perMinute(t, 1)})

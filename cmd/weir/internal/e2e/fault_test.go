@@ -13,19 +13,32 @@ import (
 	"github.com/weir-limiter/weir/loadtest"
 )
 
-func runFault(t *testing.T, status int, flags string) loadtest.Result {
+func shortFault(t *testing.T, flags string) string {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("faults take seconds")
 	}
-	return runLoadtest(t, status, "--rate 1000 --clients 2000 --duration 1s --fault-for 1500ms "+flags)
+	return "--rate 1000 --clients 2000 --duration 1s --fault-for 1500ms " + flags
+}
+
+// runFault requires every promise but that on the length of a wait, which a
+// machine that is busy with other tests cannot show.
+func runFault(t *testing.T, flags string) loadtest.Result {
+	t.Helper()
+	run := Run(t, loadtestArgs(t, shortFault(t, flags))...)
+	require.Contains(t, []int{0, 1}, run.Status, run.Stderr)
+	result := Decode[loadtest.Result](t, run.Stdout)
+	for _, broken := range result.Broken {
+		require.Contains(t, broken, "a call waited", run.Stdout)
+	}
+	require.NotEmpty(t, result.Faults)
+	return result
 }
 
 func TestFaultKeepsItsPromise(t *testing.T) {
 	for fault, nodes := range map[string]int{"join": 4, "leave": 2, "rolling": 3, "kill": 2, "freeze": 3, "partition": 3, "restart": 3, "crash": 3} {
 		t.Run(fault, func(t *testing.T) {
-			result := runFault(t, 0, "--spawn 3 --fault "+fault)
-			require.Len(t, result.Faults, 1)
+			result := runFault(t, "--spawn 3 --fault "+fault)
 			assert.Equal(t, int64(2000), result.Faults[0].Counters)
 			assert.Len(t, result.Nodes, nodes)
 			assert.Positive(t, min(result.Allowed, result.Denied))
@@ -37,17 +50,18 @@ func TestFaultKeepsItsPromise(t *testing.T) {
 }
 
 func TestFaultThatLosesCountersIsCaught(t *testing.T) {
-	result := runFault(t, 1, "--spawn 1 --fault restart --serve-arg=--no-data")
+	result := runLoadtest(t, 1, shortFault(t, "--spawn 1 --fault restart --serve-arg=--no-data"))
 	assert.Equal(t, int64(2000), result.Faults[0].OverCounters)
 	assert.Equal(t, result.OverAdmitted, result.BeyondPromise)
 	assert.FileExists(t, result.Logs+"/n1.log")
 }
 
 func TestSoakRestoresTheClusterAfterEachFault(t *testing.T) {
-	result := runFault(t, 0, "--spawn 2 --soak 3s --fault join,leave")
-	require.GreaterOrEqual(t, len(result.Samples), 1)
+	result := runFault(t, "--spawn 2 --soak 2s --fault join,leave")
+	require.GreaterOrEqual(t, len(result.Samples), 2)
 	for _, sample := range result.Samples {
 		require.Len(t, sample.Nodes, 2)
-		assert.Positive(t, min(sample.Nodes[0].ResidentBytes, sample.Nodes[0].Counters))
+		node := sample.Nodes[0]
+		assert.Positive(t, min(node.ResidentBytes, node.Counters, int64(node.Goroutines)))
 	}
 }

@@ -12,10 +12,15 @@ import (
 	"github.com/weir-limiter/weir/loadtest"
 )
 
-// runLoadtest requires an exit status. The logs that a failed run keeps end with the test.
+// loadtestArgs makes the logs that a failed run keeps end with the test.
+func loadtestArgs(t *testing.T, flags string) []string {
+	return append([]string{"TMPDIR=" + t.TempDir(), "loadtest", "--json"}, strings.Fields(flags)...)
+}
+
+// runLoadtest requires an exit status.
 func runLoadtest(t *testing.T, status int, flags string, more ...string) loadtest.Result {
 	t.Helper()
-	run := Run(t, append(append([]string{"TMPDIR=" + t.TempDir(), "loadtest", "--json"}, strings.Fields(flags)...), more...)...)
+	run := Run(t, append(loadtestArgs(t, flags), more...)...)
 	require.Equal(t, status, run.Status, "%s\n%s", run.Stderr, run.Stdout)
 	return Decode[loadtest.Result](t, run.Stdout)
 }
@@ -39,6 +44,24 @@ func TestLoadtestOverEachAPI(t *testing.T) {
 
 	node.Stop()
 	assert.Equal(t, 3, Run(t, "loadtest", "--targets", node.GRPC).Status)
+}
+
+func TestLoadtestSpeaksMutualTLS(t *testing.T) {
+	id := newIdentity(t)
+	files := id.files(t, id)
+	node := Serve(t, "--tls-cert", files.Cert, "--tls-key", files.Key, "--tls-client-ca", files.CA)
+	for api, addr := range map[string]string{"stream": node.GRPC, "rls": node.GRPC, "http": node.HTTP} {
+		result := runLoadtest(t, 0, "--rate 100 --duration 50ms --tls-server-name "+certifiedName, "--api", api, "--targets", addr,
+			"--tls-ca", files.CA, "--tls-cert", files.Cert, "--tls-key", files.Key)
+		assert.Equal(t, int64(5), result.Allowed, api)
+	}
+}
+
+func TestLoadtestCallsAnEnvoyDomainInBatches(t *testing.T) {
+	rules := File(t, "rules.yaml", "{domain: d, descriptors: [{key: client_id, rate_limit: {unit: year, requests_per_unit: 10}}]}")
+	result := runLoadtest(t, 0, "--spawn 1 --api rls --domain d --batch 50 --rate 2000 --duration 200ms --clients 4",
+		"--serve-arg=--envoy-config="+filepath.Dir(rules))
+	assert.Equal(t, []int64{40, 360}, []int64{result.Allowed, result.Denied})
 }
 
 func TestLoadtestSendsARealAccessLogToThreeNodes(t *testing.T) {
