@@ -40,7 +40,12 @@ func forSeeds(t *testing.T, count uint64, run func(seed uint64) error) {
 	runners.Wait()
 }
 
-func TestPromisesHold(t *testing.T) { forSeeds(t, *seeds, Run) }
+func TestPromisesHold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds, and has no goroutines for the race detector")
+	}
+	forSeeds(t, *seeds, Run)
+}
 
 func TestASeedReplaysExactly(t *testing.T) {
 	play := func() (story []string, bytes int64) {

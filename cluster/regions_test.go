@@ -1,0 +1,98 @@
+package cluster_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+)
+
+const sharedPolicies = `
+policies:
+  - {name: fixed, algorithm: fixed_window, max_requests: 10, window: 365d}
+  - {name: log, algorithm: sliding_log, max_requests: 10, window: 365d}
+  - {name: counter, algorithm: sliding_counter, max_requests: 10, window: 365d}
+  - {name: bucket, algorithm: token_bucket, max_requests: 10, window: 365d}
+  - {name: local, algorithm: sliding_log, max_requests: 10, window: 365d, regional: true}
+assignments:
+  - {client_id: fixed, policy: fixed}
+  - {client_id: log, policy: log}
+  - {client_id: counter, policy: counter}
+  - {client_id: bucket, policy: bucket}
+  - {client_id: local, policy: local}
+`
+
+var sharedClients = []string{"fixed", "log", "counter", "bucket"}
+
+// startRegion starts two nodes, of which only the first is told of the other regions, and of one node in each.
+func startRegion(t *testing.T, name string, others ...*cluster.Node) []*cluster.Node {
+	t.Helper()
+	config := cluster.Config{Name: name + "1", Region: name, Policies: parse(t, sharedPolicies), RegionPeers: map[string][]string{}}
+	for _, other := range others {
+		status := other.Status()
+		config.RegionPeers[status.Region] = []string{status.Nodes[0].Addr}
+	}
+	first := startNode(t, config)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		for _, region := range first.Status().Regions {
+			assert.True(c, region.Reachable)
+		}
+	}, patience, 10*time.Millisecond)
+	nodes := []*cluster.Node{first, startNode(t, cluster.Config{Name: name + "2", Region: name, Policies: config.Policies}, first)}
+	settle(t, nodes...)
+	return nodes
+}
+
+func apply(t require.TestingT, node *cluster.Node, client string, mode algorithms.Mode, cost int64) cluster.Answer {
+	k := key(client)
+	k.Cost = &cost
+	answer, err := node.Check(context.Background(), cluster.Check{Keys: []cluster.Key{k}, Mode: mode})
+	require.NoError(t, err)
+	return answer
+}
+
+func awaitRemaining(t *testing.T, node *cluster.Node, remaining int64) {
+	t.Helper()
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		for _, client := range sharedClients {
+			assert.Equal(c, remaining, apply(c, node, client, algorithms.Peek, 0).Remaining, client)
+		}
+	}, patience, 10*time.Millisecond)
+}
+
+func TestRegionsShareOneBudget(t *testing.T) {
+	us := startRegion(t, "us")
+	for _, client := range append(sharedClients, "local") {
+		apply(t, us[0], client, algorithms.Charge, 4)
+	}
+	eu := startRegion(t, "eu", us[0])
+	awaitRemaining(t, eu[1], 6) // a new region gets idle counters
+	assert.EqualValues(t, 10, apply(t, eu[0], "local", algorithms.Peek, 0).Remaining)
+
+	for _, client := range sharedClients {
+		apply(t, eu[0], client, algorithms.Charge, 5)
+	}
+	awaitRemaining(t, us[1], 1)
+	for _, client := range sharedClients {
+		apply(t, eu[1], client, algorithms.Refund, 2)
+	}
+	awaitRemaining(t, us[1], 3)
+
+	for _, node := range us {
+		require.NoError(t, node.Close())
+	}
+	awaitRemaining(t, startRegion(t, "us", eu[0])[1], 3) // a wiped region gets its own spending back
+}
+
+func TestANodeDoesNotJoinAnotherRegion(t *testing.T) {
+	us := startNode(t, cluster.Config{Name: "a", Region: "us"})
+	eu := startNode(t, cluster.Config{Name: "b", Region: "eu"}, us)
+	require.NoError(t, eu.WaitReady(t.Context())) // which is after it has given up on its seed
+	assert.Len(t, eu.Status().Nodes, 1)
+	assert.Len(t, us.Status().Nodes, 1)
+}
