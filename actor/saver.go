@@ -48,6 +48,8 @@ type saver struct {
 	// failing says that changes were lost, so that only a rewrite makes the log good again.
 	failing atomic.Bool
 
+	// hurry brings channels to close once the changes so far are written.
+	hurry    chan chan struct{}
 	stopping chan struct{}
 	stopped  sync.WaitGroup
 }
@@ -57,7 +59,7 @@ func openSaver(disk *Disk, tables []*shard.Table, logger *slog.Logger) (*saver, 
 	if err != nil {
 		return nil, err
 	}
-	s := &saver{log: log, logger: logger, tables: tables, recordBytes: usualRecordBytes, stopping: make(chan struct{})}
+	s := &saver{log: log, logger: logger, tables: tables, recordBytes: usualRecordBytes, hurry: make(chan chan struct{}), stopping: make(chan struct{})}
 	return s, log.Load(s.restore)
 }
 
@@ -88,6 +90,9 @@ func (s *saver) start(do func(int, func(*shard.Table)) bool) {
 				return
 			case <-ticker.C:
 				s.tend()
+			case saved := <-s.hurry:
+				s.tend()
+				close(saved)
 			}
 		}
 	})

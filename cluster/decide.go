@@ -56,6 +56,7 @@ func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer
 	w.plans = slices.Grow(w.plans[:0], len(checks))[:len(checks)]
 	for i := range checks {
 		if answers[i].Err = checks[i].validate(); answers[i].Err == nil {
+			w.plans[i].blocked = &n.traffic.blocks.shardSet
 			w.plans[i].begin(&checks[i], policies, now)
 		} else {
 			answers[i] = Answer{Err: answers[i].Err, Limits: answers[i].Limits[:0]}
@@ -71,6 +72,7 @@ func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer
 			answers[i].DecidedBy = n.deciderOf(&w.plans[i], view)
 		}
 	}
+	n.observe(checks, answers, now)
 	n.tally.count(answers, time.Since(n.clock.zero)-started)
 	return nil
 }

@@ -44,6 +44,7 @@ type Node struct {
 	workers    []*worker
 	workspaces sync.Pool
 	tally      tally
+	traffic    traffic
 
 	coordination coordination
 	state        watched
@@ -107,6 +108,7 @@ func (n *Node) open(config Config) (err error) {
 	latest := n.startWorkers()
 	n.prepareCoordination(remembered, latest)
 	n.startPolicies()
+	n.startTraffic()
 	n.background.Go(n.coordinate)
 	n.startRegions(config.RegionPeers)
 	n.startHistory()

@@ -17,9 +17,14 @@ func (s *shardSet) empty() bool { return s == nil || !s.occupied.Load() }
 
 func (s *shardSet) has(id shard.ID) bool { return s.words[id/64].Load()&(1<<(id%64)) != 0 }
 
-func (s *shardSet) add(id shard.ID) {
-	s.words[id/64].Or(1 << (id % 64))
-	s.occupied.Store(true)
+// add passes over numbers that are no shard's.
+func (s *shardSet) add(ids ...shard.ID) {
+	for _, id := range ids {
+		if id < shard.Count {
+			s.words[id/64].Or(1 << (id % 64))
+			s.occupied.Store(true)
+		}
+	}
 }
 
 // replace makes s equal to other. A shard that is in both is never missing meanwhile.

@@ -30,6 +30,10 @@ type Stats struct {
 	NotesRefused int64
 	// Anomalies counts those found here, and AnomaliesDropped the ones that came too fast to be reported.
 	Anomalies, AnomaliesDropped int64
+	// EventReaders follow events through this node, and EventsMissed counts what they were too slow for.
+	EventReaders, EventsMissed int64
+	// TopDisplaced counts the denied clients that gave way to others in the table behind Top.
+	TopDisplaced int64
 
 	// Queued counts the operations in mailboxes, and Waiting those that wait for another node.
 	Queued, Waiting int64
@@ -75,6 +79,7 @@ func (n *Node) Stats() Stats {
 		DiskBytes: pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
 	}
 	n.tally.read(&s)
+	n.traffic.read(&s)
 	n.readPolicyStats(&s)
 	if n.disk != nil {
 		s.DamagedFiles = int64(n.disk.Damaged())

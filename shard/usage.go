@@ -3,6 +3,7 @@ package shard
 import (
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"slices"
 
 	"github.com/weir-limiter/weir/algorithms"
@@ -110,17 +111,15 @@ func (n *note) sumDays(now int64) []Day {
 	return days
 }
 
-// ListUsage passes the tracked clients after c to visit, and takes at most the
-// given steps. It reports whether it came to the end. Between two calls a client
-// may move, and then be visited twice.
-func (t *Table) ListUsage(c *Cursor, steps int, now int64, visit func(id ID, clientID string, days []Day)) (ended bool) {
-	return t.budget.usage == 0 || t.walk(c, steps, func(id ID, i int) bool {
-		if r := t.partition(id).at(i); r.kind == kindUsage {
-			n := t.noteOf(r)
-			visit(id, n.clientID, n.sumDays(now))
+// Usage yields the id and the days of each tracked client of a shard.
+func (t *Table) Usage(id ID, now int64) iter.Seq2[string, []Day] {
+	return func(yield func(string, []Day) bool) {
+		for _, r := range t.partition(id).all() {
+			if r.kind == kindUsage && !yield(t.noteOf(r).clientID, t.noteOf(r).sumDays(now)) {
+				return
+			}
 		}
-		return true
-	})
+	}
 }
 
 func appendDays(b []byte, days []dayCount, fromDay int64) []byte {

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,9 +42,7 @@ func TestUsageIsKeptByDayFor35Days(t *testing.T) {
 	require.Len(t, days, UsageDays)
 	assert.Equal(t, Day{Start: start + 5*dayMs, Allowed: 10, Denied: 2}, days[0])
 
-	listed := map[string][]Day{}
-	assert.True(t, holder.ListUsage(&Cursor{}, 100, holder.now+1, func(_ ID, client string, days []Day) { listed[client] = days }))
-	assert.Equal(t, map[string][]Day{"ann": days[1:]}, listed)
+	assert.Equal(t, map[string][]Day{"ann": days[1:]}, maps.Collect(holder.Usage(0, holder.now+1)))
 	holder.now += UsageDays * dayMs
 	holder.sweepAll()
 	holder.requireEmpty()

@@ -11,6 +11,14 @@ const (
 	Events Method = 2
 	// Usage asks for the daily usage in the shards that a node holds.
 	Usage Method = 3
+	// Blocks asks for the blocks in the shards that a node holds.
+	Blocks Method = 4
+	// BlockedShards asks which of a node's shards, copies included, have a block.
+	BlockedShards Method = 5
+	// NewBlocks tells of shards that have got a block.
+	NewBlocks Method = 6
+	// Save is answered once a node's changes so far are on its disk.
+	Save Method = 7
 )
 
 // The methods of the policy plane.

@@ -178,6 +178,18 @@ paths:
 
   /clients/{id}:
     parameters: [$ref: "#/components/parameters/ClientID"]
+    get:
+      operationId: explainClient
+      summary: How a client stands, and what a check would get now. It spends nothing
+      x-role: viewer
+      parameters:
+        - {name: resource, in: query, schema: {type: string, default: /}}
+        - {name: dimension, in: query, schema: {type: string, default: user}}
+        - {name: tier, in: query, description: The tier that its requests name., schema: {type: string}}
+        - {name: cost, in: query, schema: {type: integer, default: 1}}
+      responses:
+        "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/ClientReport"}}}}
+        default: {$ref: "#/components/responses/Refused"}
     put:
       operationId: setTier
       summary: Set a client's tier, which beats the file's and the request's
@@ -185,6 +197,119 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Tier"}}}}
       responses:
         "200": {description: The tier that now holds., content: {application/json: {schema: {$ref: "#/components/schemas/Tier"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /clients/{id}/reset:
+    parameters: [$ref: "#/components/parameters/ClientID"]
+    post:
+      operationId: resetClient
+      summary: Forget all of a client's counters
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                note: {$ref: "#/components/schemas/Note"}
+      responses:
+        "200": {description: It is done and will outlast a failover., content: {application/json: {schema: {$ref: "#/components/schemas/ClientChanged"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /clients/{id}/block:
+    parameters: [$ref: "#/components/parameters/ClientID"]
+    post:
+      operationId: blockClient
+      summary: Deny all of a client's checks for a time
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                for: {type: string, default: 5m, description: "A length such as 90s or 7d, up to 10 years."}
+                until: {type: [string, integer], description: "RFC 3339 or Unix seconds, in place of `for`."}
+                note: {$ref: "#/components/schemas/Note"}
+      responses:
+        "200": {description: It is done and will outlast a failover., content: {application/json: {schema: {$ref: "#/components/schemas/ClientChanged"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /clients/{id}/unblock:
+    parameters: [$ref: "#/components/parameters/ClientID"]
+    post:
+      operationId: unblockClient
+      summary: Lift a client's block
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                note: {$ref: "#/components/schemas/Note"}
+      responses:
+        "200": {description: It is done and will outlast a failover., content: {application/json: {schema: {$ref: "#/components/schemas/ClientChanged"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /blocks:
+    get:
+      operationId: listBlocks
+      summary: The blocks in force, up to 10,000
+      x-role: viewer
+      responses:
+        "200": {description: "Those of operators first, then the newest.", content: {application/json: {schema: {$ref: "#/components/schemas/Blocks"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /top:
+    get:
+      operationId: top
+      summary: The cluster's most denied clients
+      x-role: viewer
+      parameters:
+        - {name: window, in: query, description: Up to 1h., schema: {type: string, default: 5m}}
+        - {name: limit, in: query, schema: {type: integer, default: 20, minimum: 1, maximum: 1000}}
+        - {name: client_id, in: query, schema: {type: string}}
+        - {name: policy, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The most denied first., content: {application/json: {schema: {$ref: "#/components/schemas/Top"}}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /usage:
+    get:
+      operationId: exportUsage
+      summary: Allowed and denied checks for each tracked client and UTC day
+      description: If a part of the cluster is out of reach, the answer is 503 or the connection breaks. It is never incomplete.
+      x-role: viewer
+      parameters:
+        - {name: format, in: query, schema: {enum: [json, csv], default: json}}
+        - {name: client_id, in: query, schema: {type: string}}
+        - {name: from, in: query, description: The first day., schema: {type: string, format: date}}
+        - {name: to, in: query, description: The last day., schema: {type: string, format: date}}
+      responses:
+        "200":
+          description: The rows, with the clients in no order.
+          content:
+            application/json: {schema: {type: object, properties: {usage: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}}}}
+            text/csv: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /events:
+    get:
+      operationId: followEvents
+      summary: The cluster's events, as server-sent events
+      x-role: viewer
+      parameters:
+        - {name: type, in: query, description: "Types, separated by commas. All by default.", schema: {type: string}}
+        - {name: client_id, in: query, schema: {type: string}}
+        - {name: sample, in: query, description: The share of allowed requests to report., schema: {type: number, default: 0, minimum: 0, maximum: 1}}
+        - {name: cursor, in: query, description: "Resumes the audit log's events, on any node.", schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: "A cursor, which beats the parameter.", schema: {type: string}}
+      responses:
+        "200": {description: The data of each event is an Event., content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /export:
@@ -338,6 +463,127 @@ components:
               name: {type: string}
               reachable: {type: boolean}
               lag_ms: {type: integer}
+
+    ClientReport:
+      type: object
+      properties:
+        client_id: {type: string}
+        resource: {type: string}
+        dimension: {type: string}
+        allowed: {type: boolean}
+        reason: {type: string, description: As in the answer to a check.}
+        retry_after_ms: {type: integer}
+        policy: {type: string, description: Empty if none applies.}
+        basis: {enum: [client_id, cidr, tier, anyone, tier_policy, default, none], description: The step of resolution that picked it.}
+        assignment:
+          type: object
+          properties: {client_id: {type: string}, cidr: {type: string}, tier: {type: string}, resource: {type: string}, dimension: {type: string}, policy: {type: string}}
+        assignment_source: {$ref: "#/components/schemas/Source"}
+        grant: {$ref: "#/components/schemas/Assignment"}
+        tier: {type: string}
+        tier_source: {$ref: "#/components/schemas/Source"}
+        limit: {type: integer}
+        remaining: {type: integer}
+        limits:
+          type: array
+          description: As they stand apart from any block.
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              algorithm: {$ref: "#/components/schemas/Algorithm"}
+              per: {$ref: "#/components/schemas/Per"}
+              shadow: {type: boolean}
+              limit: {type: integer}
+              window_ms: {type: integer}
+              used: {type: integer, description: At most the limit. A debt shows in the wait.}
+              remaining: {type: integer}
+              allowed: {type: boolean}
+              retry_after_ms: {type: integer}
+              reset_after_ms: {type: integer}
+        block: {$ref: "#/components/schemas/Block"}
+        anomaly_score: {type: [number, "null"]}
+        usage:
+          type: array
+          items: {type: object, properties: {date: {type: string, format: date}, allowed: {type: integer}, denied: {type: integer}}}
+        recent_denials: {type: array, items: {$ref: "#/components/schemas/DeniedClient"}, description: "Those of the last hour, by policy."}
+        shard: {type: integer}
+        owner: {type: string}
+        secondary: {type: string}
+        degraded: {type: boolean, description: The figures are from a secondary's copy.}
+    ClientChanged:
+      type: object
+      properties:
+        client_id: {type: string}
+        block: {$ref: "#/components/schemas/Block"}
+        lifted: {$ref: "#/components/schemas/Block"}
+    Block:
+      type: [object, "null"]
+      properties:
+        client_id: {type: string}
+        since: {$ref: "#/components/schemas/Time"}
+        until: {$ref: "#/components/schemas/Time"}
+        automatic: {type: boolean}
+        policy: {type: string, description: The one whose anomaly model set it.}
+        note: {$ref: "#/components/schemas/Note"}
+    Blocks:
+      type: object
+      properties:
+        blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
+        total: {type: integer}
+        missing_nodes: {type: array, items: {type: string}}
+    Top:
+      type: object
+      properties:
+        clients: {type: array, items: {$ref: "#/components/schemas/DeniedClient"}}
+        shadow: {type: array, items: {$ref: "#/components/schemas/DeniedClient"}, description: Those that a shadow limit would have denied.}
+        missing_nodes: {type: array, items: {type: string}}
+    DeniedClient:
+      type: object
+      description: All but the count describes the latest denial.
+      properties:
+        client_id: {type: string}
+        policy: {type: string}
+        denied: {type: integer}
+        last_at: {$ref: "#/components/schemas/Time"}
+        resource: {type: string, description: Empty for an Envoy descriptor.}
+        dimension: {type: string}
+        tier: {type: string}
+        blocked: {type: boolean}
+    UsageRow:
+      type: object
+      properties: {client_id: {type: string}, date: {type: string, format: date}, allowed: {type: integer}, denied: {type: integer}}
+    Event:
+      type: object
+      required: [type, time]
+      properties:
+        type:
+          enum: [limit_exceeded, request_allowed, policy_updated, algorithm_changed, counters_expired, anomaly_detected,
+            client_blocked, client_unblocked, client_reset, node_joined, node_left, subscribed, missed]
+        time: {$ref: "#/components/schemas/Time"}
+        node: {type: string}
+        client_id: {type: string}
+        policy: {type: string}
+        resource: {type: string}
+        dimension: {type: string}
+        reason: {type: string}
+        shadow: {type: boolean}
+        count: {type: integer, description: "The denials since the last such event, the counters expired, or the events missed."}
+        draw: {type: number, description: The random number by which an allowed request was sampled.}
+        anomaly:
+          type: object
+          properties:
+            client_id: {type: string}
+            policy: {type: string}
+            model: {type: string}
+            score: {type: number}
+            source: {enum: [traffic, merge]}
+            blocked_until: {$ref: "#/components/schemas/Time"}
+            over_by: {type: integer, description: The least by which a merge found the client past its limit.}
+            limit: {type: integer}
+        block: {$ref: "#/components/schemas/Block"}
+        audit: {$ref: "#/components/schemas/AuditEntry"}
+        cursor: {type: string}
 
     History:
       type: object

@@ -89,7 +89,8 @@ func TestOpenAPIHasExactlyTheFields(t *testing.T) {
 		}
 	}
 	for name, example := range map[string]any{
-		"History": cluster.History{},
+		"History":      cluster.History{},
+		"ClientReport": cluster.ClientReport{}, "ClientChanged": clientChanged{}, "Blocks": cluster.Blocks{}, "Top": cluster.Top{}, "Event": cluster.Event{},
 		"Cluster": cluster.Status{}, "Error": store.Error{}, "Policy": store.Policy{}, "Revision": store.Revision{}, "Diff": store.Diff{},
 		"Assignment": store.Assignment{}, "Tier": store.Client{}, "Bundle": store.Bundle{}, "Imported": store.Imported{}, "AuditPage": store.AuditPage{},
 	} {

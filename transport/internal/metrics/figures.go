@@ -9,6 +9,9 @@ func (s *Snapshot) figures(out output) {
 	out.counter("weir_malformed_checks_total", s.Malformed, "Checks refused as bad input.")
 	out.counter("weir_anomalies_total", s.Anomalies, "Anomalies found on this node.")
 	out.counter("weir_anomalies_unreported_total", s.AnomaliesDropped, "Anomalies that came too fast to become events.")
+	out.gauge("weir_event_readers", float64(s.EventReaders), "Readers that follow events through this node.")
+	out.counter("weir_events_missed_total", s.EventsMissed, "Events that slow readers missed.")
+	out.counter("weir_top_displaced_total", s.TopDisplaced, "Denied clients that gave way to others in the table of the most denied.")
 
 	out.gauge("weir_queue_depth", float64(s.Queued), "Operations in the mailboxes of the actors.")
 	out.gauge("weir_forwards_waiting", float64(s.Waiting), "Operations that wait for another node.")

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/cmd/weir/internal/adminclient"
+	"github.com/weir-limiter/weir/cmd/weir/internal/when"
+)
+
+func init() { register(newClientCommand) }
+
+type clientOptions struct {
+	storeOptions
+	dimension, tier string
+	cost            int64
+}
+
+func newClientCommand() *cobra.Command {
+	o := new(clientOptions)
+	cmd := &cobra.Command{
+		Use:   "client CLIENT [RESOURCE]",
+		Short: "Explain why a client is denied; reset, block or unblock it",
+		Long: `Explain why a client is denied: which policy applies and why, how each limit
+stands, and whether it is blocked. It spends nothing.
+
+Without a RESOURCE it explains the key that the client was denied most on in the
+last hour, or else /. Put -- before an id that is the name of a subcommand, or
+starts with a dash.`,
+		Example: `  weir client acme
+  weir client 203.0.113.7 /login --dimension ip
+  weir client reset acme --note "ticket 812"
+  weir client block mallory --for 1h`,
+		Args: cobra.MatchAll(cobra.RangeArgs(1, 2), clientNamed),
+		RunE: o.explain,
+	}
+	o.add(cmd)
+	cmd.Flags().StringVar(&o.dimension, "dimension", "", "the key's `DIMENSION` (default user)")
+	cmd.Flags().StringVar(&o.tier, "tier", "", "the `TIER` that the client's requests name")
+	cmd.Flags().Int64Var(&o.cost, "cost", 1, "the cost of the request to explain")
+	cmd.AddCommand(newResetCommand(&o.storeOptions), newBlockCommand(&o.storeOptions), newUnblockCommand(&o.storeOptions), newBlocksCommand(&o.storeOptions))
+	return cmd
+}
+
+func clientNamed(_ *cobra.Command, args []string) error {
+	if args[0] == "" {
+		return errors.New("CLIENT must not be empty")
+	}
+	return nil
+}
+
+func clientPath(id string) string { return "/clients/" + adminclient.Segment(id) }
+
+func (o *clientOptions) explain(cmd *cobra.Command, args []string) error {
+	path := func(resource, dimension, tier string) string {
+		query := url.Values{"resource": {resource}, "dimension": {dimension}, "tier": {tier}, "cost": {strconv.FormatInt(o.cost, 10)}}
+		return clientPath(args[0]) + "?" + query.Encode()
+	}
+	var key cluster.DeniedClient
+	if len(args) == 2 {
+		key.Resource = args[1]
+	} else if o.dimension == "" {
+		first, err := callAdmin[cluster.ClientReport](cmd, &o.storeOptions, http.MethodGet, path("", "", ""), nil)
+		if err != nil {
+			return err
+		}
+		if len(first.RecentDenials) > 0 {
+			key = first.RecentDenials[0]
+		}
+	}
+	return callAndPrint(cmd, &o.storeOptions, http.MethodGet, path(key.Resource, cmp.Or(o.dimension, key.Dimension), cmp.Or(o.tier, key.Tier)), nil, printClient)
+}
+
+type clientChanged struct {
+	ClientID string         `json:"client_id"`
+	Block    *cluster.Block `json:"block,omitempty"`
+	Lifted   *cluster.Block `json:"lifted,omitempty"`
+}
+
+// newChangeCommand posts a note, and what addFields adds, to the route that is named as the command is.
+func newChangeCommand(o *storeOptions, name, short string, addFields func(map[string]string) error, show func(io.Writer, *clientChanged)) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name + " CLIENT", Short: short, Args: cobra.MatchAll(cobra.ExactArgs(1), clientNamed),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			body := map[string]string{"note": o.note}
+			if addFields != nil {
+				if err := addFields(body); err != nil {
+					return err
+				}
+			}
+			return callAndPrint(cmd, o, http.MethodPost, clientPath(args[0])+"/"+name, body, show)
+		},
+	}
+	o.addNote(cmd)
+	return cmd
+}
+
+func newResetCommand(o *storeOptions) *cobra.Command {
+	return newChangeCommand(o, "reset", "Forget all of a client's counters; a block stays", nil, func(w io.Writer, c *clientChanged) {
+		fmt.Fprintf(w, "Client %s has its whole quota back.\n", printable(c.ClientID))
+	})
+}
+
+func newUnblockCommand(o *storeOptions) *cobra.Command {
+	return newChangeCommand(o, "unblock", "Lift a client's block; what it has used stays", nil, func(w io.Writer, c *clientChanged) {
+		if c.Lifted == nil {
+			fmt.Fprintf(w, "Client %s was not blocked. To give it its quota back, use weir client reset.\n", printable(c.ClientID))
+		} else {
+			fmt.Fprintf(w, "Client %s is no longer blocked.\n", printable(c.ClientID))
+		}
+	})
+}
+
+func newBlockCommand(o *storeOptions) *cobra.Command {
+	var length, until string
+	addEnd := func(body map[string]string) error {
+		if body["for"] = length; until == "" {
+			return nil
+		}
+		end, err := when.Next(until, time.Now())
+		if err != nil {
+			return fmt.Errorf("--until: %w", err)
+		}
+		body["until"] = end.Format(time.RFC3339)
+		return nil
+	}
+	cmd := newChangeCommand(o, "block", "Deny all of a client's checks for a time", addEnd, func(w io.Writer, c *clientChanged) {
+		fmt.Fprintf(w, "Client %s is blocked until %s.\n", printable(c.ClientID), localTime(c.Block.Until))
+	})
+	cmd.Flags().StringVar(&length, "for", "", "`LENGTH` of the block, such as 90s or 7d (default 5m)")
+	cmd.Flags().StringVar(&until, "until", "", "`TIME` at which it ends: "+when.Forms)
+	cmd.MarkFlagsMutuallyExclusive("for", "until")
+	return cmd
+}
+
+func newBlocksCommand(o *storeOptions) *cobra.Command {
+	return &cobra.Command{
+		Use: "blocks", Short: "List the clients that are blocked", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return callAndPrint(cmd, o, http.MethodGet, "/blocks", nil, printBlocks)
+		},
+	}
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/policy"
+)
+
+// shownDays is how much of a client's usage its explanation shows.
+const shownDays = 7
+
+func printClient(w io.Writer, r *cluster.ClientReport) {
+	fmt.Fprintf(w, "Client:\t%s, on %s as %s\n", printable(r.ClientID), printable(r.Resource), printable(r.Dimension))
+	fmt.Fprintf(w, "Next request:\t%s\n", describeStanding(r))
+	if r.Block != nil {
+		fmt.Fprintf(w, "Blocked:\tuntil %s, %s\n", localTime(r.Block.Until), describeBlocker(r.Block))
+	}
+	fmt.Fprintf(w, "Policy:\t%s\n", describeBasis(r))
+	if r.Tier != "" {
+		fmt.Fprintf(w, "Tier:\t%s, %s\n", printable(r.Tier), describeSource(r.TierSource))
+	}
+	if r.AnomalyScore != nil {
+		fmt.Fprintf(w, "Anomaly score:\t%.2f\n", *r.AnomalyScore)
+	}
+	fmt.Fprintf(w, "Nodes:\towner %s, secondary %s (shard %d)\n", cell(r.Owner), cell(r.Secondary), r.Shard)
+	if r.Degraded {
+		fmt.Fprintln(w, "Degraded:\tthe owner is out of reach, so these figures are from a copy")
+	}
+
+	if len(r.Limits) > 0 {
+		fmt.Fprintln(w, "\nLIMIT\tALGORITHM\tPER\tUSED\tWAIT\tFULL AGAIN IN")
+	}
+	for _, l := range r.Limits {
+		name, full := printable(l.Name), "-"
+		if l.Shadow {
+			name += " (shadow)"
+		}
+		if l.Used > 0 {
+			full = describeRoughWait(l.ResetAfterMs)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s of %s\t%s\t%s\n",
+			name, l.Algorithm, l.Per, humanize.Comma(l.Used), humanize.Comma(l.Limit), describeRoughWait(l.RetryAfterMs), full)
+	}
+	if len(r.RecentDenials) > 0 {
+		fmt.Fprintln(w, "\nDenied in the last hour:")
+		printDenied(w, r.RecentDenials)
+	}
+	if len(r.Usage) > 0 {
+		fmt.Fprintln(w, "\nDAY (UTC)\tALLOWED\tDENIED")
+	}
+	for _, day := range r.Usage[max(0, len(r.Usage)-shownDays):] {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", day.Date, humanize.Comma(day.Allowed), humanize.Comma(day.Denied))
+	}
+}
+
+// describeRoughWait drops the milliseconds of a long wait.
+func describeRoughWait(ms int64) string {
+	switch {
+	case ms == 0:
+		return "-"
+	case ms < 0:
+		return "never fits"
+	case ms > 10_000:
+		ms = (ms + 999) / 1000 * 1000
+	}
+	return describeWait(ms)
+}
+
+func describeStanding(r *cluster.ClientReport) string {
+	switch {
+	case r.Allowed:
+		return "allowed"
+	case r.RetryAfterMs < 0:
+		return fmt.Sprintf("denied (%s), and this cost can never fit", r.Reason)
+	}
+	return fmt.Sprintf("denied (%s) for another %s", r.Reason, describeRoughWait(r.RetryAfterMs))
+}
+
+func describeBlocker(b *cluster.Block) string {
+	switch {
+	case b.Automatic:
+		return "as anomalous under policy " + printable(b.Policy)
+	case b.Note != "":
+		return "by an operator: " + printable(b.Note)
+	}
+	return "by an operator"
+}
+
+func describeSource(source policy.Source) string {
+	switch source {
+	case policy.SourceFile:
+		return "from the policy file"
+	case policy.SourceRequest:
+		return "as its requests say"
+	}
+	return "set at run time"
+}
+
+func describeBasis(r *cluster.ClientReport) string {
+	text := printable(r.Policy)
+	if r.Policy != "" && len(r.Limits) == 0 {
+		text += " (unlimited)"
+	}
+	switch {
+	case r.Basis == policy.BasisNone:
+		return "none: nothing matches and there is no default, so nothing is counted"
+	case r.Basis == policy.BasisTierPolicy:
+		return text + ", the policy of its tier"
+	case r.Assignment == nil:
+		return text + ", the default: no assignment or tier matches"
+	}
+	text += ", assigned to " + printable(describeMatch(r.Assignment))
+	if r.Grant == nil {
+		return text + ", " + describeSource(r.AssignmentSource)
+	}
+	text += " by " + cell(r.Grant.Author)
+	if !r.Grant.ExpiresAt.IsZero() {
+		text += " until " + localTime(r.Grant.ExpiresAt)
+	}
+	if r.Grant.Note != "" {
+		text += ": " + printable(r.Grant.Note)
+	}
+	return text
+}
+
+func printBlocks(w io.Writer, list *cluster.Blocks) {
+	if list.Total == 0 {
+		fmt.Fprintln(w, "Nobody is blocked.")
+	} else {
+		fmt.Fprintln(w, "CLIENT\tSINCE\tUNTIL\tWHY")
+	}
+	for _, b := range list.Blocks {
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", printable(b.ClientID), localTime(b.Since), localTime(b.Until), describeBlocker(&b))
+	}
+	if more := list.Total - len(list.Blocks); more > 0 {
+		fmt.Fprintf(w, "And %s more.\n", humanize.Comma(int64(more)))
+	}
+	printMissingNodes(w, list.MissingNodes)
+}
+
+func printMissingNodes(w io.Writer, names []string) {
+	if len(names) > 0 {
+		fmt.Fprintf(w, "\nIncomplete: no answer from %s.\n", printable(strings.Join(names, ", ")))
+	}
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/weir-limiter/weir/cluster"
+)
+
+func init() { register(newTopCommand) }
+
+const (
+	topRefresh  = time.Second
+	clearScreen = "\x1b[H\x1b[2J"
+)
+
+type topOptions struct {
+	storeOptions
+	window, policy string
+	limit          int
+	once           bool
+}
+
+func newTopCommand() *cobra.Command {
+	o := new(topOptions)
+	cmd := &cobra.Command{
+		Use:   "top",
+		Short: "Show the cluster's most denied clients",
+		Long: `Show the cluster's most denied clients, and those that a shadow limit would deny.
+
+On a terminal it refreshes every second until interrupted. Otherwise it prints once.`,
+		Example: `  weir top
+  weir top --window 1h --policy pro --once`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	o.add(cmd)
+	cmd.Flags().StringVar(&o.window, "window", "5m", "`LENGTH` to look back, up to 1h")
+	cmd.Flags().StringVar(&o.policy, "policy", "", "show only the denials by this `POLICY`")
+	cmd.Flags().IntVar(&o.limit, "limit", 20, "how many clients to show, up to 1000")
+	cmd.Flags().BoolVar(&o.once, "once", false, "print once, also on a terminal")
+	return cmd
+}
+
+func (o *topOptions) run(cmd *cobra.Command) error {
+	path := "/top?" + url.Values{"window": {o.window}, "policy": {o.policy}, "limit": {strconv.Itoa(o.limit)}}.Encode()
+	screen, isFile := cmd.OutOrStdout().(*os.File)
+	if o.once || o.asJSON || !isFile || !term.IsTerminal(int(screen.Fd())) {
+		return callAndPrint(cmd, &o.storeOptions, http.MethodGet, path, nil, o.print)
+	}
+	node, err := o.admin.client()
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	for first := true; ; first = false {
+		var top cluster.Top
+		var frame bytes.Buffer
+		table := newTable(&frame)
+		switch err := adminError(node.Do(ctx, http.MethodGet, path, nil, &top)); {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			o.print(table, &top)
+		case first:
+			return err
+		default:
+			fmt.Fprintln(table, printableLines(err.Error()))
+		}
+		_ = table.Flush() // A buffer takes everything.
+		fmt.Fprintf(screen, "%s%s\n\n%s", clearScreen, localTime(time.Now()), &frame)
+		select {
+		case <-time.After(topRefresh):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (o *topOptions) print(w io.Writer, top *cluster.Top) {
+	if window := printable(o.window); len(top.Clients) == 0 {
+		fmt.Fprintf(w, "Nobody was denied in the last %s.\n", window)
+	} else {
+		fmt.Fprintf(w, "Denied in the last %s:\n", window)
+		printDenied(w, top.Clients)
+	}
+	if len(top.Shadow) > 0 {
+		fmt.Fprintln(w, "\nA shadow limit would have denied:")
+		printDenied(w, top.Shadow)
+	}
+	printMissingNodes(w, top.MissingNodes)
+}
+
+func printDenied(w io.Writer, clients []cluster.DeniedClient) {
+	fmt.Fprintln(w, "DENIED\tCLIENT\tPOLICY\tLAST ON\tLAST AT")
+	for _, c := range clients {
+		where, last := printable(c.Resource), c.LastAt.Local().Format(time.TimeOnly)
+		if c.Resource == "" {
+			where = "(Envoy rule)"
+		}
+		if c.Blocked {
+			last += ", blocked"
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", humanize.Comma(c.Denied), printable(c.ClientID), cell(c.Policy), where, last)
+	}
+}

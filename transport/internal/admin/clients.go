@@ -1,0 +1,169 @@
+package admin
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/policy"
+	"github.com/weir-limiter/weir/policy/store"
+	"github.com/weir-limiter/weir/transport/internal/caller"
+	"github.com/weir-limiter/weir/transport/internal/web"
+)
+
+const (
+	defaultBlock     = "5m"
+	defaultTopWindow = "5m"
+	defaultTopLimit  = "20"
+)
+
+func (a *API) clientRoutes() []Route {
+	return []Route{
+		{http.MethodGet, "/clients/{id}", caller.Viewer, a.explainClient},
+		{http.MethodPost, "/clients/{id}/reset", caller.Admin, a.resetClient},
+		{http.MethodPost, "/clients/{id}/block", caller.Admin, a.blockClient},
+		{http.MethodPost, "/clients/{id}/unblock", caller.Admin, a.unblockClient},
+		{http.MethodGet, "/blocks", caller.Viewer, a.getBlocks},
+		{http.MethodGet, "/top", caller.Viewer, a.getTop},
+	}
+}
+
+func respond[T any](w http.ResponseWriter, result T, err error) {
+	if err != nil {
+		writeStoreError(w, err)
+		return
+	}
+	web.WriteJSON(w, http.StatusOK, result)
+}
+
+func (a *API) explainClient(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	cost, err := strconv.ParseInt(cmp.Or(query.Get("cost"), "1"), 10, 64)
+	if err != nil {
+		writeStoreError(w, badField("cost", "must be a whole number"))
+		return
+	}
+	report, err := a.Node.Explain(r.Context(), cluster.Key{
+		ClientID: r.PathValue("id"), Resource: cmp.Or(query.Get("resource"), "/"), Dimension: cmp.Or(query.Get("dimension"), "user"),
+		Tier: query.Get("tier"), Cost: &cost,
+	})
+	respond(w, report, err)
+}
+
+// clientChanged answers a reset, a block or an unblock.
+type clientChanged struct {
+	ClientID string `json:"client_id"`
+	// Block is the one that was set, and Lifted the one that was lifted.
+	Block  *cluster.Block `json:"block,omitempty"`
+	Lifted *cluster.Block `json:"lifted,omitempty"`
+}
+
+// readChange reads a body that may be empty, and whose fields are a note and the
+// given ones, all text or numbers. If it cannot, it answers and reports false.
+func readChange(w http.ResponseWriter, r *http.Request, fields map[string]*string) (change cluster.ClientChange, ok bool) {
+	change = cluster.ClientChange{ClientID: r.PathValue("id"), Author: caller.From(r.Context()).Name}
+	body, ok := web.ReadBody(w, r)
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); !ok || len(body) == 0 {
+		return change, ok
+	}
+	var given map[string]json.RawMessage
+	if json.Unmarshal(body, &given) != nil {
+		writeStoreError(w, badField("body", "must be a JSON object"))
+		return change, false
+	}
+	fields["note"] = &change.Note
+	for name, value := range given {
+		var number json.Number
+		switch target := fields[name]; {
+		case target == nil:
+			writeStoreError(w, badField(name, "is not a field of this request; a block takes for or until, and any change a note"))
+			return change, false
+		case json.Unmarshal(value, target) == nil:
+		case json.Unmarshal(value, &number) == nil:
+			*target = number.String()
+		default:
+			writeStoreError(w, badField(name, "must be text"))
+			return change, false
+		}
+	}
+	return change, true
+}
+
+func (a *API) resetClient(w http.ResponseWriter, r *http.Request) {
+	if change, ok := readChange(w, r, map[string]*string{}); ok {
+		respond(w, clientChanged{ClientID: change.ClientID}, a.Node.ResetClient(r.Context(), change))
+	}
+}
+
+func (a *API) unblockClient(w http.ResponseWriter, r *http.Request) {
+	if change, ok := readChange(w, r, map[string]*string{}); ok {
+		lifted, err := a.Node.UnblockClient(r.Context(), change)
+		respond(w, clientChanged{ClientID: change.ClientID, Lifted: lifted}, err)
+	}
+}
+
+func (a *API) blockClient(w http.ResponseWriter, r *http.Request) {
+	var lengthText, untilText string
+	change, ok := readChange(w, r, map[string]*string{"for": &lengthText, "until": &untilText})
+	if !ok {
+		return
+	}
+	length, err := blockLength(lengthText, untilText)
+	if err != nil {
+		writeStoreError(w, err)
+		return
+	}
+	block, err := a.Node.BlockClient(r.Context(), change, length)
+	respond(w, clientChanged{ClientID: change.ClientID, Block: block}, err)
+}
+
+func blockLength(lengthText, untilText string) (time.Duration, error) {
+	if untilText == "" {
+		return parseLength("for", cmp.Or(lengthText, defaultBlock))
+	}
+	if lengthText != "" {
+		return 0, badField("until", "cannot stand beside for")
+	}
+	until, err := store.ParseTime("until", untilText)
+	if err != nil {
+		return 0, err
+	}
+	// Rounded up, because the node counts from the start of its millisecond.
+	length := time.Until(until).Truncate(time.Millisecond)
+	if length <= 0 || length >= cluster.MaxBlock {
+		return 0, badField("until", "must be within the next 10 years")
+	}
+	return length + time.Millisecond, nil
+}
+
+// parseLength reads a length of time as a policy file spells it. One of centuries is cut short, and still too long for any use.
+func parseLength(field, text string) (time.Duration, error) {
+	window, err := policy.ParseWindow(text)
+	switch {
+	case err != nil:
+		return 0, badField(field, err.Error())
+	case window < 0:
+		return 0, badField(field, "must be a length, such as 30m or 7d")
+	}
+	return time.Duration(min(int64(window), 2*cluster.MaxBlock.Milliseconds())) * time.Millisecond, nil
+}
+
+func (a *API) getBlocks(w http.ResponseWriter, r *http.Request) {
+	web.WriteJSON(w, http.StatusOK, a.Node.Blocks(r.Context()))
+}
+
+func (a *API) getTop(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	window, err := parseLength("window", cmp.Or(query.Get("window"), defaultTopWindow))
+	if err != nil {
+		writeStoreError(w, err)
+		return
+	}
+	limit, _ := strconv.Atoi(cmp.Or(query.Get("limit"), defaultTopLimit)) // What is no number is out of range.
+	top, err := a.Node.Top(r.Context(), cluster.TopFilter{Window: window, Limit: limit, ClientID: query.Get("client_id"), Policy: query.Get("policy")})
+	respond(w, top, err)
+}

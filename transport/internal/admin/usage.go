@@ -1,0 +1,133 @@
+package admin
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/usagecsv"
+	"github.com/weir-limiter/weir/transport/internal/caller"
+)
+
+// stallTimeout ends a long answer whose reader takes nothing for this long.
+const stallTimeout = time.Minute
+
+func (a *API) usageRoutes() []Route {
+	return []Route{{http.MethodGet, "/usage", caller.Viewer, a.getUsage}}
+}
+
+// longAnswer is a body that may take any time, as long as it is being read.
+type longAnswer struct {
+	http.ResponseWriter
+	contentType string
+	started     bool
+}
+
+func (l *longAnswer) Write(data []byte) (int, error) {
+	if !l.started {
+		l.started = true
+		l.Header().Set("Content-Type", l.contentType)
+		l.Header().Set("X-Content-Type-Options", "nosniff")
+		l.Header().Set("Cache-Control", "no-store")
+	}
+	l.setDeadline(time.Now().Add(stallTimeout))
+	return l.ResponseWriter.Write(data)
+}
+
+func (l *longAnswer) setDeadline(at time.Time) {
+	_ = http.NewResponseController(l.ResponseWriter).SetWriteDeadline(at) // If the connection is gone, the write says so.
+}
+
+// fail refuses the request or, if that is too late, breaks the connection, so that a part is not taken for the whole.
+func (l *longAnswer) fail(err error) {
+	if l.started {
+		l.setDeadline(time.Unix(1, 0))
+	} else {
+		writeStoreError(l.ResponseWriter, err)
+	}
+}
+
+func (a *API) getUsage(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	clients := a.Node.Usage(r.Context())
+	if id := query.Get("client_id"); id != "" {
+		clients = func(yield func(cluster.ClientUsage, error) bool) { yield(a.Node.UsageOf(r.Context(), id)) }
+	}
+	out := &longAnswer{ResponseWriter: w, contentType: "application/json"}
+	rows, err := usageRows(clients, query)
+	switch format := query.Get("format"); {
+	case err != nil:
+	case format == "csv":
+		out.contentType = "text/csv; charset=utf-8"
+		err = writeUsageCSV(out, rows)
+	case format == "json", format == "":
+		err = writeUsageJSON(out, rows)
+	default:
+		err = badField("format", "must be json or csv")
+	}
+	if err != nil {
+		out.fail(err)
+	}
+}
+
+func usageRows(clients iter.Seq2[cluster.ClientUsage, error], query url.Values) (iter.Seq2[usagecsv.Row, error], error) {
+	from, to := cmp.Or(query.Get("from"), "0000-01-01"), cmp.Or(query.Get("to"), "9999-12-31")
+	for field, date := range map[string]string{"from": from, "to": to} {
+		if _, err := time.Parse(time.DateOnly, date); err != nil {
+			return nil, badField(field, "must be a date, such as 2027-01-31")
+		}
+	}
+	if from > to {
+		return nil, badField("from", "must not be after to")
+	}
+	return func(yield func(usagecsv.Row, error) bool) {
+		for client, err := range clients {
+			if err != nil {
+				yield(usagecsv.Row{}, err)
+				return
+			}
+			for _, day := range client.Days {
+				row := usagecsv.Row{ClientID: client.ClientID, Date: day.Date, Allowed: day.Allowed, Denied: day.Denied}
+				if from <= day.Date && day.Date <= to && !yield(row, nil) {
+					return
+				}
+			}
+		}
+	}, nil
+}
+
+func writeUsageCSV(w io.Writer, rows iter.Seq2[usagecsv.Row, error]) error {
+	out := usagecsv.NewWriter(w)
+	for row, err := range rows {
+		if err == nil {
+			err = out.Write(row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// writeUsageJSON leaves the errors of its small writes to the next large one.
+func writeUsageJSON(w io.Writer, rows iter.Seq2[usagecsv.Row, error]) error {
+	out := bufio.NewWriter(w)
+	encoder, separator := json.NewEncoder(out), ""
+	_, _ = out.WriteString(`{"usage":[`)
+	for row, err := range rows {
+		if _, _ = out.WriteString(separator); err == nil {
+			err, separator = encoder.Encode(row), ","
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, _ = out.WriteString("]}\n")
+	return out.Flush()
+}
