@@ -455,6 +455,7 @@ components:
               shards: {type: integer}
               skew_ms: {type: integer}
               policy_file_hash: {type: string, description: "The SHA-256 of its policy file, or empty if that is not known yet."}
+        region: {type: string}
         regions:
           type: array
           items:
