@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir-limiter/weir/cluster"
 	"github.com/weir-limiter/weir/cmd/weir/internal/when"
 	"github.com/weir-limiter/weir/policy"
 	"github.com/weir-limiter/weir/policy/store"
@@ -104,6 +105,10 @@ func describeEntry(e *store.Entry) string {
 		before, after := sides[store.Client](e)
 		unset := &store.Client{Tier: "not set"}
 		return fmt.Sprintf("client %s: %s -> %s", e.ClientID, cmp.Or(before, unset).Tier, cmp.Or(after, unset).Tier)
+	case store.BlockClient:
+		if _, block := sides[cluster.Block](e); block != nil {
+			return "client " + e.ClientID + " until " + localTime(block.Until)
+		}
 	case store.Import:
 		if _, count := sides[store.Imported](e); count != nil {
 			return describeImported(count)

@@ -49,6 +49,9 @@ func printClient(w io.Writer, r *cluster.ClientReport) {
 	if len(r.RecentDenials) > 0 {
 		fmt.Fprintln(w, "\nDenied in the last hour:")
 		printDenied(w, r.RecentDenials)
+		if r.RecentDenials[0].Resource == "" {
+			fmt.Fprintln(w, "An Envoy rule has counters of its own, which the limits above do not show.")
+		}
 	}
 	if len(r.Usage) > 0 {
 		fmt.Fprintln(w, "\nDAY (UTC)\tALLOWED\tDENIED")
@@ -114,7 +117,11 @@ func describeBasis(r *cluster.ClientReport) string {
 	case r.Assignment == nil:
 		return text + ", the default: no assignment or tier matches"
 	}
-	text += ", assigned to " + printable(describeMatch(r.Assignment))
+	match := *r.Assignment
+	if match.Resource == "*" {
+		match.Resource = ""
+	}
+	text += ", assigned to " + printable(describeMatch(&match))
 	if r.Grant == nil {
 		return text + ", " + describeSource(r.AssignmentSource)
 	}

@@ -1,0 +1,186 @@
+package cluster_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/algorithms"
+	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/policy/store"
+)
+
+const operated = `
+default: p
+policies:
+  - {name: p, algorithm: sliding_log, max_requests: 2, window: 365d, track_usage: true}
+  - {name: plain, algorithm: fixed_window, max_requests: 1000000000, window: 1s}
+  - {name: exempt, unlimited: true}
+assignments:
+  - {resource: /plain, policy: plain}
+  - {resource: /exempt, policy: exempt}
+`
+
+func keyOn(client, resource string) cluster.Key {
+	return cluster.Key{ClientID: client, Resource: resource, Dimension: "user"}
+}
+
+// alone runs a test on a node of its own, on a virtual clock.
+func alone(t *testing.T, test func(t *testing.T, node *cluster.Node)) {
+	synctest.Test(t, func(t *testing.T) {
+		node, err := cluster.Start(cluster.Config{Name: "a", Policies: parse(t, operated), Logger: logger("a"), Actors: 1})
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, node.Close()) }()
+		require.NoError(t, node.WaitReady(t.Context()))
+		test(t, node)
+	})
+}
+
+func subscribe(t *testing.T, node *cluster.Node, filter cluster.EventFilter) *cluster.Subscription {
+	events, err := node.Subscribe(filter)
+	require.NoError(t, err)
+	t.Cleanup(events.Close)
+	require.Equal(t, cluster.EventSubscribed, drain(events, 0)[0].Type)
+	return events
+}
+
+// drain returns the events that come until there is a pause.
+func drain(events *cluster.Subscription, pause time.Duration) (all []cluster.Event) {
+	for {
+		ctx, cancel := context.WithTimeout(context.Background(), pause)
+		event, err := events.Next(ctx)
+		if cancel(); err != nil {
+			return all
+		}
+		if all = append(all, event); pause == 0 {
+			return all
+		}
+	}
+}
+
+func TestASlowReaderIsToldExactlyWhatItMissedAndLosesNoChange(t *testing.T) {
+	alone(t, func(t *testing.T, node *cluster.Node) {
+		const batches, size = 12, 1000
+		events := subscribe(t, node, cluster.EventFilter{Sample: 1, Types: []cluster.EventType{cluster.EventRequestAllowed, cluster.EventPolicyUpdated}})
+		checks, answers := make([]cluster.Check, size), make([]cluster.Answer, size)
+		for i := range checks {
+			checks[i].Keys = []cluster.Key{keyOn("ann", "/plain")}
+		}
+		for i := range batches {
+			require.NoError(t, node.CheckBatch(t.Context(), checks, answers))
+			if i > batches/2 { // The first overrun the node's feed, and the rest the reader's queue.
+				time.Sleep(time.Minute)
+			}
+		}
+		_, err := node.ChangePolicies(t.Context(), &store.Request{Action: store.SetTier, Name: "ann", Tier: "pro", Author: "olga"})
+		require.NoError(t, err)
+		counts := map[cluster.EventType]int64{}
+		for _, event := range drain(events, time.Second) {
+			counts[event.Type] += max(1, event.Count)
+		}
+		assert.Positive(t, counts[cluster.EventMissed])
+		assert.EqualValues(t, batches*size, counts[cluster.EventRequestAllowed]+counts[cluster.EventMissed])
+		assert.EqualValues(t, 1, counts[cluster.EventPolicyUpdated])
+		assert.Equal(t, counts[cluster.EventMissed], node.Stats().EventsMissed)
+	})
+}
+
+func TestEachReaderGetsItsOwnSample(t *testing.T) {
+	alone(t, func(t *testing.T, node *cluster.Node) {
+		half, tenth := subscribe(t, node, cluster.EventFilter{Sample: 0.5}), subscribe(t, node, cluster.EventFilter{Sample: 0.1})
+		none := subscribe(t, node, cluster.EventFilter{})
+		for range 4000 {
+			check(t, node, keyOn("ann", "/exempt"))
+		}
+		assert.InDelta(t, 2000, len(drain(half, time.Second)), 250)
+		assert.InDelta(t, 400, len(drain(tenth, time.Second)), 150)
+		assert.Empty(t, drain(none, time.Second))
+
+		check(t, node, keyOn("ann", "/plain"))
+		expired := drain(none, 10*time.Minute)
+		require.Len(t, expired, 1)
+		assert.Equal(t, cluster.Event{Type: cluster.EventCountersExpired, Time: expired[0].Time, Node: "a", Count: 1}, expired[0])
+	})
+}
+
+func TestReadersAreBounded(t *testing.T) {
+	alone(t, func(t *testing.T, node *cluster.Node) {
+		var last *cluster.Subscription
+		for range 64 {
+			last = subscribe(t, node, cluster.EventFilter{})
+		}
+		_, err := node.Subscribe(cluster.EventFilter{})
+		require.ErrorIs(t, err, cluster.ErrTooManySubscribers)
+		last.Close()
+		subscribe(t, node, cluster.EventFilter{})
+	})
+}
+
+func TestTopCountsWhatWasDeniedAndThenForgets(t *testing.T) {
+	alone(t, func(t *testing.T, node *cluster.Node) {
+		for range 5 {
+			check(t, node, keyOn("ann", "/"), keyOn("bob", "/plain"))
+		}
+		_, err := node.Check(t.Context(), cluster.Check{Keys: []cluster.Key{key("ann")}, Mode: algorithms.Peek})
+		require.NoError(t, err)
+		filter := cluster.TopFilter{Window: time.Minute, Limit: 10}
+		top, err := node.Top(t.Context(), filter)
+		require.NoError(t, err)
+		assert.Equal(t, []cluster.DeniedClient{{ClientID: "ann", Policy: "p", Denied: 3, LastAt: time.Now().UTC(), Resource: "/", Dimension: "user"}}, top.Clients)
+		time.Sleep(time.Minute + time.Second)
+		top, err = node.Top(t.Context(), filter)
+		require.NoError(t, err)
+		assert.Empty(t, top.Clients)
+	})
+}
+
+func TestABlockEndsByItself(t *testing.T) {
+	alone(t, func(t *testing.T, node *cluster.Node) {
+		_, err := node.BlockClient(t.Context(), cluster.ClientChange{ClientID: "ann"}, time.Minute)
+		require.NoError(t, err)
+		time.Sleep(time.Minute - time.Millisecond)
+		answer := check(t, node, keyOn("ann", "/exempt"))
+		assert.Equal(t, cluster.ReasonBlocked, answer.Reason)
+		assert.EqualValues(t, 1, answer.RetryAfterMs)
+		time.Sleep(time.Millisecond)
+		assert.Equal(t, cluster.ReasonUnlimited, check(t, node, keyOn("ann", "/exempt")).Reason)
+	})
+}
+
+func TestUsageAndBlocksMoveWithTheirShards(t *testing.T) {
+	t.Parallel()
+	const clients = 300
+	nodes := startCluster(t, 2, operated)
+	for i := range 3 {
+		spend(t, nodes[i%2], clients)
+	}
+	for i := range 6 {
+		_, err := nodes[0].BlockClient(t.Context(), cluster.ClientChange{ClientID: fmt.Sprint("client-", i)}, time.Hour)
+		require.NoError(t, err)
+	}
+	joiner := startNode(t, cluster.Config{Name: "c", Policies: parse(t, operated)}, nodes...)
+	require.NoError(t, joiner.WaitReady(t.Context()))
+	for i := range 6 {
+		assert.Equal(t, cluster.ReasonBlocked, check(t, joiner, keyOn(fmt.Sprint("client-", i), "/exempt")).Reason)
+	}
+	settle(t, nodes[0], nodes[1], joiner)
+	require.NoError(t, nodes[0].Leave(t.Context()))
+	require.NoError(t, nodes[0].Close())
+	settle(t, nodes[1], joiner)
+
+	var listed, allowed, denied int64
+	for client, err := range joiner.Usage(t.Context()) {
+		require.NoError(t, err)
+		for _, day := range client.Days {
+			allowed, denied = allowed+day.Allowed, denied+day.Denied
+		}
+		listed++
+	}
+	assert.Equal(t, [3]int64{clients, 2 * clients, clients}, [3]int64{listed, allowed, denied})
+	assert.Len(t, joiner.Blocks(t.Context()).Blocks, 6)
+}
