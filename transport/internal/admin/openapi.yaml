@@ -464,6 +464,9 @@ components:
               name: {type: string}
               reachable: {type: boolean}
               lag_ms: {type: integer}
+              caught_up: {type: boolean}
+              queued_bytes: {type: integer}
+              overflows: {type: integer}
 
     ClientReport:
       type: object
