@@ -87,6 +87,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
+	go memory.Pace(ctx)
 	node, err := server.Start(config)
 	if err != nil {
 		return nameListenerFlag(err)

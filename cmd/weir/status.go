@@ -95,10 +95,23 @@ func printStatus(w io.Writer, status cluster.Status) error {
 	table := newTable(w)
 	fmt.Fprintf(table, "Cluster:\t%s\n", settled)
 	fmt.Fprintf(table, "This node:\t%s, %s\n", printable(status.Name), ready)
+	if status.Region != "" {
+		fmt.Fprintf(table, "Region:\t%s\n", printable(status.Region))
+	}
 	fmt.Fprintf(table, "Counters:\t%d on this node, copies included\n", status.Counters)
 	fmt.Fprintln(table, "\nNAME\tADDRESS\tSTATE\tSHARDS\tCLOCK SKEW\tPOLICY FILE")
 	for _, node := range status.Nodes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d ms\t%.12s\n", printable(node.Name), printable(node.Addr), printable(node.State), node.Shards, node.SkewMs, cell(node.PolicyFileHash))
+	}
+	if len(status.Regions) > 0 {
+		fmt.Fprintln(table, "\nOTHER REGION\tSTATE\tLAG")
+	}
+	for _, region := range status.Regions {
+		state := "unreachable"
+		if region.Reachable {
+			state = "reachable"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%v\n", printable(region.Name), state, time.Duration(region.LagMs)*time.Millisecond)
 	}
 	return table.Flush()
 }

@@ -49,6 +49,8 @@ type request struct {
 	through  *node
 	accounts []*account
 	sentAt   int64
+	// restated says that a charge was sent twice, and answered from its receipt.
+	restated bool
 	// then gets the finished request, in place of the accounts.
 	then func(*request)
 }
@@ -127,6 +129,7 @@ func (w *world) send(through *node, mode algorithms.Mode, cost int64, then func(
 
 func (w *world) nextRound(r *request) {
 	ops := r.Next(nil)
+	r.restated = r.restated || slices.ContainsFunc(ops, func(op *shard.Op) bool { return op.Action == shard.Undo && op.Epoch == 0 })
 	switch {
 	case r.Finished():
 		w.finish(r)
@@ -179,7 +182,7 @@ func (w *world) finish(r *request) {
 		}
 		if len(w.regions) > 0 && !w.exclusive && (degraded || w.now-r.sentAt > 500) {
 			a.doubtful++ // both holders may have told the other regions of it
-		} else if !r.Allowed() && (unavailable || len(r.Parts) > 1 && !w.exclusive) { // an undo does not reach across a failover
+		} else if !r.Allowed() && (unavailable || len(r.Parts) > 1 && (!w.exclusive || r.restated)) { // an undo needs its charge's epoch
 			a.doubtful++
 		}
 	}

@@ -19,6 +19,8 @@ var (
 	// The label is not "region", which many give to the target itself.
 	regionReachableDesc = describe("weir_region_reachable", "1 if the other region can be reached.", "peer_region")
 	regionLagDesc       = describe("weir_region_lag_seconds", "How far behind the exchange of usage with the other region is.", "peer_region")
+	regionQueuedDesc    = describe("weir_region_queued_bytes", "Usage that waits to be sent to the other region.", "peer_region")
+	regionOverflowsDesc = describe("weir_region_overflows_total", "Times that this queue was dropped, for whole shards to be sent instead.", "peer_region")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -82,5 +84,7 @@ func (s *Snapshot) members(out output) {
 	for _, region := range s.Status.Regions {
 		out.send(regionReachableDesc, prometheus.GaugeValue, flag(region.Reachable), region.Name)
 		out.send(regionLagDesc, prometheus.GaugeValue, seconds(region.LagMs), region.Name)
+		out.send(regionQueuedDesc, prometheus.GaugeValue, float64(region.QueuedBytes), region.Name)
+		out.send(regionOverflowsDesc, prometheus.CounterValue, float64(region.Overflows), region.Name)
 	}
 }

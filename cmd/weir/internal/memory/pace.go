@@ -1,0 +1,45 @@
+package memory
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	// The heap may grow by minGarbage between two collections, or by a garbageShare'th if that is more.
+	minGarbage   = 32 << 20
+	garbageShare = 10
+	paceEvery    = 100 * time.Millisecond
+)
+
+// Pace sets the garbage collector's target until ctx ends, unless GOGC is set.
+// Counters hold no pointers, so collecting a large heap costs little more than a
+// small one, and Go's default of letting it double would only double the memory.
+func Pace(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	ticker := time.NewTicker(paceEvery)
+	defer ticker.Stop()
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for current := 0; ; {
+		metrics.Read(live)
+		// Setting it stops the world, so small changes are not worth it.
+		if wanted := gcPercent(live[0].Value.Uint64()); 8*max(wanted-current, current-wanted) > current {
+			current = wanted
+			debug.SetGCPercent(wanted)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func gcPercent(liveBytes uint64) int {
+	return int(max(100*minGarbage/max(liveBytes, minGarbage/4), 100/garbageShare))
+}
