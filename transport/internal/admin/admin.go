@@ -33,6 +33,7 @@ func (a *API) Routes() []Route {
 		descriptionRoutes(),
 		a.historyRoutes(),
 		a.envoyRoutes(),
+		pageRoutes(),
 		profileRoutes(),
 	)
 }
