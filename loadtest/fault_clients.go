@@ -94,7 +94,7 @@ func (h *Harness) faultTraffic(w witnesses, round int) load.Source {
 
 // prepare gives every witness something to lose.
 func (r *round) prepare(ctx context.Context, w witnesses) error {
-	return r.withBatches(r.fleet.Running()[0], func(conn load.Conn) error {
+	return r.withBatches(r.fleet.Running(), func(conn load.Conn) error {
 		if err := r.recorder.Exhaust(ctx, conn, w.spent); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (r *round) prepare(ctx context.Context, w witnesses) error {
 
 // examine has every witness spend all that it is offered.
 func (r *round) examine(ctx context.Context, w witnesses) error {
-	return r.withBatches(r.fleet.Running()[0], func(conn load.Conn) error {
+	return r.withBatches(r.fleet.Running(), func(conn load.Conn) error {
 		if err := r.recorder.Exhaust(ctx, conn, w.spent); err != nil {
 			return err
 		}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/weir-limiter/weir/loadtest/internal/audit"
-	"github.com/weir-limiter/weir/loadtest/internal/driver"
 	"github.com/weir-limiter/weir/loadtest/internal/fleet"
 	"github.com/weir-limiter/weir/loadtest/internal/load"
 	"github.com/weir-limiter/weir/policy"
@@ -154,7 +153,7 @@ func (h *Harness) product() (fleet.Product, error) {
 
 func (h *Harness) preload(ctx context.Context) error {
 	h.enter("preloading", nil)
-	err := h.withBatches(h.fleet.Members[0], func(conn load.Conn) error {
+	err := h.withBatches(h.fleet.InRegion(h.fleet.Members[0].Region), func(conn load.Conn) error {
 		return load.NewRecorder(audit.NewDenials(0)).Touch(ctx, conn, load.NewClients("idle", h.Preload, idleShape))
 	})
 	if err != nil {
@@ -162,19 +161,6 @@ func (h *Harness) preload(ctx context.Context) error {
 	}
 	_, err = h.fleet.Settle(ctx)
 	return err
-}
-
-// withBatches lends out a connection to a spawned node that takes batches.
-func (h *Harness) withBatches(node *fleet.Node, use func(load.Conn) error) error {
-	api := driver.Batch
-	if h.Other != nil {
-		api = h.Other.API
-	}
-	conn, err := api.Dial(node.GRPC().String(), nil)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(conn), conn.Close())
 }
 
 // cleanUp ends the nodes and removes their files, but for the logs of a run that broke a promise.

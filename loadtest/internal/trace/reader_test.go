@@ -200,7 +200,7 @@ func TestExpectation(t *testing.T) {
 		`{"limits": [{"remaining": 0}]}`:                         nil,
 		`{"allowed": true, "limit": 6}`:                          {"allowed is false, expected true", "limit is 5, expected 6"},
 		`{"allowed": null}`:                                      {"allowed is false, expected null"},
-		`{"permitted": false}`:                                      {`the answer has no field "permitted"`},
+		`{"permitted": false}`:                                   {`the answer has no field "permitted"`},
 		`{"limits": [{"name": "b"}]}`:                            {`limits[0].name is "a", expected "b"`},
 		`{"limits": []}`:                                         {"limits has 1 entries, expected 0"},
 	} {

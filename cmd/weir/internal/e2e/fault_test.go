@@ -49,6 +49,12 @@ func TestFaultKeepsItsPromise(t *testing.T) {
 	}
 }
 
+func TestRegionFaultKeepsItsPromise(t *testing.T) {
+	result := runFault(t, "--spawn 1 --regions 3 --link-delay 20ms --fault link-cut,region-loss")
+	assert.Len(t, result.Faults, 2)
+	assert.Len(t, result.Nodes, 2)
+}
+
 func TestFaultThatLosesCountersIsCaught(t *testing.T) {
 	result := runLoadtest(t, 1, shortFault(t, "--spawn 1 --fault restart --serve-arg=--no-data"))
 	assert.Equal(t, int64(2000), result.Faults[0].OverCounters)
