@@ -204,7 +204,7 @@ func (n *Node) signed(letter region.Letter) region.Letter {
 func (n *Node) post(addr string, letter region.Letter) (region.Letter, error) {
 	ctx, cancel := context.WithTimeout(n.life, letterPatience)
 	defer cancel()
-	reply, err := n.calls.Call(ctx, addr, call.RegionLetter, letter.Encode())
+	reply, err := n.calls.CallUnprobed(ctx, addr, call.RegionLetter, letter.Encode())
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("%s did not answer in %s", addr, letterPatience)
 	}

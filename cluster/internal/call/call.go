@@ -30,7 +30,19 @@ type idleStream struct {
 // Call asks the node at addr and waits for its response. The error is a
 // RemoteError if the node answered with one.
 func (b *Switchboard) Call(ctx context.Context, addr string, method Method, body []byte) ([]byte, error) {
-	if len(body) > MaxMessageBytes {
+	return b.ask(ctx, addr, message{kind: request, method: method, body: body}, b.open)
+}
+
+// CallUnprobed is Call in one round trip, for a caller on a long link that tries
+// again by itself: it fails if the idle stream that it takes has died.
+func (b *Switchboard) CallUnprobed(ctx context.Context, addr string, method Method, body []byte) ([]byte, error) {
+	return b.ask(ctx, addr, message{kind: request, method: method, body: body}, b.openUnprobed)
+}
+
+type opener func(ctx context.Context, addr string) (Stream, error)
+
+func (b *Switchboard) ask(ctx context.Context, addr string, m message, open opener) ([]byte, error) {
+	if len(m.body) > MaxMessageBytes {
 		return nil, ErrTooLarge
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -38,7 +50,7 @@ func (b *Switchboard) Call(ctx context.Context, addr string, method Method, body
 	defer context.AfterFunc(b.life, func() { cancel(ErrClosed) })()
 
 	b.calls.Add(1)
-	reply, err := b.call(ctx, addr, message{kind: request, method: method, body: body})
+	reply, err := b.call(ctx, addr, m, open)
 	if err != nil {
 		b.failed.Add(1)
 		if ctx.Err() != nil {
@@ -52,8 +64,14 @@ func (b *Switchboard) Call(ctx context.Context, addr string, method Method, body
 	return reply.body, nil
 }
 
-func (b *Switchboard) call(ctx context.Context, addr string, m message) (message, error) {
-	s, err := b.open(ctx, addr)
+func (b *Switchboard) call(ctx context.Context, addr string, m message, open opener) (message, error) {
+	if b.life.Err() != nil {
+		return message{}, ErrClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return message{}, err
+	}
+	s, err := open(ctx, addr)
 	if err != nil {
 		return message{}, err
 	}
@@ -68,12 +86,6 @@ func (b *Switchboard) call(ctx context.Context, addr string, m message) (message
 // one. The probe costs a round trip, and spares us guessing whether a request
 // on a dead stream was read.
 func (b *Switchboard) open(ctx context.Context, addr string) (Stream, error) {
-	if b.life.Err() != nil {
-		return nil, ErrClosed
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	if s := b.takeIdle(addr); s != nil {
 		patience, cancel := context.WithTimeout(ctx, probePatience)
 		defer cancel()
@@ -84,6 +96,13 @@ func (b *Switchboard) open(ctx context.Context, addr string) (Stream, error) {
 		for s := b.takeIdle(addr); s != nil; s = b.takeIdle(addr) {
 			_ = s.Close() // It is older still.
 		}
+	}
+	return b.dial(ctx, addr)
+}
+
+func (b *Switchboard) openUnprobed(ctx context.Context, addr string) (Stream, error) {
+	if s := b.takeIdle(addr); s != nil {
+		return s, nil
 	}
 	return b.dial(ctx, addr)
 }

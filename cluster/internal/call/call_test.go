@@ -24,6 +24,8 @@ type end struct {
 	close   func()
 	// silent drops what is sent, as a vanished host does.
 	silent atomic.Bool
+	// delay holds up each Send, as a long link does.
+	delay time.Duration
 }
 
 func pipe() (near, far *end) {
@@ -33,6 +35,7 @@ func pipe() (near, far *end) {
 }
 
 func (e *end) Send(frames ...[]byte) error {
+	time.Sleep(e.delay)
 	for _, frame := range frames {
 		if len(frame) > frameBytes {
 			return errors.New("frame too large")
@@ -147,6 +150,26 @@ func TestStaleStreamNeitherFailsNorRepeatsACall(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUnprobedCallTakesOneRoundTripOnALongLink(t *testing.T) {
+	withPair(t, echo, func(t *testing.T, p *pair) {
+		call := func() error {
+			_, err := p.caller.CallUnprobed(t.Context(), "a", Top, nil)
+			return err
+		}
+		require.NoError(t, call())
+		const roundTrip = 2 * probePatience
+		p.dialed[0].delay = roundTrip
+		started := time.Now()
+		require.NoError(t, call())
+		assert.Equal(t, roundTrip, time.Since(started))
+		assert.Len(t, p.dialed, 1)
+
+		p.dialed[0].close()
+		require.Error(t, call())
+		require.NoError(t, call(), "the dead stream is not used again")
+	})
 }
 
 func TestCallThatBreaksMidwayIsNotRepeated(t *testing.T) {
