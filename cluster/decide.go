@@ -12,7 +12,7 @@ const claimPause = 2 * time.Millisecond
 
 // Check decides a check. A denial is an answer, and so is a shard that is out of
 // reach. The error is an *InputError, ErrClosed, or that of the context, in
-// which case the check may still be charged.
+// which case the check may still be charged: all of its keys or none, and once for its request id.
 func (n *Node) Check(ctx context.Context, check Check) (Answer, error) {
 	checks, answers := [1]Check{check}, [1]Answer{}
 	if err := n.CheckBatch(ctx, checks[:], answers[:]); err != nil {
@@ -101,6 +101,7 @@ func (w *workspace) runRounds(ctx context.Context, answers []Answer) error {
 			time.Sleep(claimPause)
 		}
 		if err := w.run(ctx, w.ops); err != nil {
+			w.abandon(answers)
 			return err
 		}
 	}

@@ -74,6 +74,38 @@ func TestARequestIDSpendsOnceThroughAnyNode(t *testing.T) {
 	}
 }
 
+// impatient is a context that ends once a check waits for its nth round.
+type impatient struct {
+	context.Context
+	cancel func()
+	rounds int
+}
+
+func (c *impatient) Done() <-chan struct{} {
+	if c.rounds--; c.rounds == 0 {
+		c.cancel()
+	}
+	return c.Context.Done()
+}
+
+func TestARetrySpendsOnceWheneverItsFirstCallerGaveUp(t *testing.T) {
+	nodes := startCluster(t, 2, perYear(10))
+	gaveUp := concurrently(40, func(caller int) int {
+		keys := []cluster.Key{key(fmt.Sprint("user-", caller)), key(fmt.Sprint("org-", caller))}
+		request := cluster.Check{Keys: keys, RequestID: "r1"}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		_, first := nodes[0].Check(&impatient{ctx, cancel, 1 + caller%4}, request)
+
+		answer, err := nodes[1].Check(t.Context(), request)
+		assert.NoError(t, err)
+		assert.EqualValues(t, 9, answer.Remaining)
+		assert.EqualValues(t, 8, check(t, nodes[0], keys...).Remaining)
+		return count(first != nil)
+	})
+	assert.Positive(t, gaveUp)
+}
+
 func TestABadCheckHarmsNoOtherOfItsBatch(t *testing.T) {
 	nodes := startCluster(t, 2, perYear(2))
 	good, binary := cluster.Check{Keys: []cluster.Key{key("ann")}}, cluster.Check{Keys: []cluster.Key{key("\xff\xfe")}}

@@ -67,11 +67,15 @@ func (w *workspace) run(ctx context.Context, ops []*shard.Op) error {
 			return ctx.Err()
 		}
 	}
+	w.endRound()
+	return nil
+}
+
+func (w *workspace) endRound() {
 	for _, i := range w.touched {
 		w.batches[i].Ops = w.batches[i].Ops[:0]
 	}
 	w.touched = w.touched[:0]
-	return nil
 }
 
 func (w *workspace) submit(actor int) {

@@ -65,6 +65,9 @@ func (t *Txn) Begin() { t.stage, t.races, t.remembered = starting, 0, nil }
 // Finished says whether the results are final.
 func (t *Txn) Finished() bool { return t.stage == finished }
 
+// MayTakeRounds says that one round may not be enough. It may be called during a round.
+func (t *Txn) MayTakeRounds() bool { return len(t.Parts) > 1 || t.Request != shard.Key{} }
+
 // Waiting says that the round just returned asks again for a request that
 // another caller is deciding, so a pause before it saves work.
 func (t *Txn) Waiting() bool { return t.stage == claiming && t.note.Outcome == shard.Pending }
