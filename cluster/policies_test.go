@@ -2,11 +2,13 @@ package cluster_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/policy"
 	"github.com/weir-limiter/weir/policy/store"
 )
 
@@ -29,4 +31,32 @@ func TestPolicyEventsResumeOnAnotherNode(t *testing.T) {
 	require.NoError(t, nodes[0].Close())
 	_, err = nodes[0].PolicyEvents(t.Context(), cursor, 1)
 	assert.ErrorIs(t, err, cluster.ErrClosed)
+}
+
+func TestPolicyWritesCrossRegionsAndOutliveOne(t *testing.T) {
+	assign := func(node *cluster.Node, client string) {
+		grant := &store.Grant{AssignmentSpec: policy.AssignmentSpec{ClientID: client, Policy: "log"}}
+		_, err := node.ChangePolicies(t.Context(), &store.Request{Action: store.Assign, Grant: grant})
+		require.NoError(t, err)
+	}
+	await := func(nodes []*cluster.Node, clients ...string) {
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			for _, node := range nodes {
+				for _, client := range clients {
+					assert.NotNil(c, node.Policies().Resolve(policy.Query{ClientID: client}, 0).Policy, client)
+				}
+			}
+		}, patience, 10*time.Millisecond)
+	}
+	us := startRegion(t, "us")
+	assign(us[1], "ann")
+	eu := startRegion(t, "eu", us[0])
+	assign(eu[1], "bob")
+	await(append(us, eu...), "ann", "bob")
+
+	for _, node := range us {
+		require.NoError(t, node.Close())
+	}
+	assign(eu[0], "cy")
+	await(startRegion(t, "us", eu[0]), "ann", "bob", "cy")
 }

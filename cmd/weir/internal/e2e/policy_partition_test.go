@@ -18,14 +18,14 @@ func TestPolicyWritesOnBothSidesOfAPartitionConverge(t *testing.T) {
 	operate(t, a, "assign", "gus", "gold")
 	awaitLimit(t, c, "gus", 5)
 
-	c.Signal(syscall.SIGSTOP)
+	c.Freeze()
 	awaitMembers(t, a, 2)
 	WaitSettled(t, a, b)
 	operate(t, b, "policy", "update", "gold", "--max-requests", "6", "--now")
 	operate(t, a, "tier", "left", "pro")
 
-	a.Signal(syscall.SIGSTOP)
-	b.Signal(syscall.SIGSTOP)
+	a.Freeze()
+	b.Freeze()
 	c.Signal(syscall.SIGCONT)
 	awaitMembers(t, c, 1)
 	operate(t, c, "policy", "update", "gold", "--max-requests", "7", "--now", "--if-version", "1")
