@@ -170,7 +170,10 @@ func (n *Node) close() error {
 	if n.gossip != nil && n.state.load().Leaving {
 		_ = n.gossip.Leave(closePatience / 2) // Otherwise the others find out by themselves.
 	}
-	n.flushReplicas(patience)
+	flushing, stop := context.WithTimeout(context.Background(), closePatience) // The wait above may have used up its own.
+	defer stop()
+	n.flushReplicas(flushing)
+	n.flushRegions(flushing)
 	n.end()
 	n.calls.Close()
 	var err error

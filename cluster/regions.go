@@ -23,6 +23,8 @@ const (
 	letterPatience = 2500 * time.Millisecond
 	// retryPause is the wait before another node of a region is tried.
 	retryPause = 100 * time.Millisecond
+	// flushPause is the wait between two looks at the outboxes of a closing node.
+	flushPause = 5 * time.Millisecond
 	// regionMemory is how long a silent region is kept, unless Config names it, in milliseconds.
 	regionMemory = 60 * 60 * 1000
 )
@@ -49,10 +51,10 @@ type remote struct {
 
 func (n *Node) startRegions(peers map[string][]string) {
 	r := &n.regions
+	n.calls.Handle(call.RegionLetter, n.receiveLetter) // Without a region it says so.
 	if r.name == "" {
 		return
 	}
-	n.calls.Handle(call.RegionLetter, n.receiveLetter)
 	n.calls.Handle(call.RegionNews, n.receiveRegionNews)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,7 +85,6 @@ func (n *Node) remote(name string) *remote {
 }
 
 func (n *Node) collectForRegions() {
-	r := &n.regions
 	ticker := time.NewTicker(region.CollectEvery * time.Millisecond)
 	defer ticker.Stop()
 	for {
@@ -92,15 +93,33 @@ func (n *Node) collectForRegions() {
 			return
 		case <-ticker.C:
 		}
-		for more := true; more; {
-			more = false
-			_ = n.eachWorker(n.life, func(w *protocol.Worker, t *shard.Table) { // It fails only as the node closes.
-				r.mu.Lock()
-				defer r.mu.Unlock()
-				more = r.exchange.Collect(w, t, n.clock.mono()) || more
-			})
-			r.wakeAll()
-		}
+		n.collect(n.life)
+	}
+}
+
+// collect moves the actors' news into the outboxes.
+func (n *Node) collect(ctx context.Context) {
+	r := &n.regions
+	for more := true; more; {
+		more = false
+		_ = n.eachWorker(ctx, func(w *protocol.Worker, t *shard.Table) { // It fails only as the node closes.
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			more = r.exchange.Collect(w, t, n.clock.mono()) || more
+		})
+		r.wakeAll()
+	}
+}
+
+// flushRegions waits until the regions in reach have the spending so far. The
+// last node of a region has no heir who would tell them.
+func (n *Node) flushRegions(ctx context.Context) {
+	if n.regions.name == "" {
+		return
+	}
+	n.collect(ctx)
+	for ctx.Err() == nil && slices.ContainsFunc(n.regionStatuses(), func(s RegionStatus) bool { return s.Reachable && s.QueuedBytes > 0 }) {
+		time.Sleep(flushPause)
 	}
 }
 

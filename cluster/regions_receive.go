@@ -29,6 +29,8 @@ func (n *Node) receiveLetter(ctx context.Context, request []byte) ([]byte, error
 	switch {
 	case err != nil:
 		return nil, err
+	case n.regions.name == "":
+		return nil, errors.New("the node was started without a region")
 	case n.state.load().Booting:
 		return nil, errors.New("the node is starting")
 	case letter.Time-n.now() > maxRegionLead:

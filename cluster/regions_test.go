@@ -89,6 +89,18 @@ func TestRegionsShareOneBudget(t *testing.T) {
 	awaitRemaining(t, startRegion(t, "us", eu[0])[1], 3) // a wiped region gets its own spending back
 }
 
+func TestARegionThatIsStoppedLeavesAllItsSpendingBehind(t *testing.T) {
+	policies := parse(t, perYear(1))
+	us := startNode(t, cluster.Config{Name: "a", Region: "us", Policies: policies})
+	require.NoError(t, us.WaitReady(t.Context()))
+	eu := startNode(t, cluster.Config{Name: "b", Region: "eu", Policies: policies, RegionPeers: map[string][]string{"us": {us.Status().Nodes[0].Addr}}})
+	require.Eventually(t, func() bool { return eu.Ready() && eu.Status().Regions[0].CaughtUp }, patience, 10*time.Millisecond)
+
+	require.Equal(t, 100, spend(t, eu, 100))
+	require.NoError(t, eu.Close())
+	assert.Zero(t, spend(t, us, 100))
+}
+
 func TestANodeDoesNotJoinAnotherRegion(t *testing.T) {
 	us := startNode(t, cluster.Config{Name: "a", Region: "us"})
 	eu := startNode(t, cluster.Config{Name: "b", Region: "eu"}, us)

@@ -28,7 +28,7 @@ func (n *Node) logChanges(before, after *protocol.View) {
 			logger.Error("another live node has this node's name; only one of the two gets shards")
 		case m.Link != nil && was.Link == nil:
 			logger.Info("node connected")
-		case m.Link == nil && was.Link != nil:
+		case m.Link == nil && was.Link != nil && !n.state.load().Left: // The others hang up on a node that has left.
 			logger.Warn("node unreachable")
 		case m.Leaving && !was.Leaving:
 			logger.Info("node leaving")

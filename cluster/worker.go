@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"math/rand/v2"
-	"sync"
 	"sync/atomic"
 
 	"github.com/weir-limiter/weir/actor"
@@ -90,12 +89,17 @@ func (n *Node) eachTable(ctx context.Context, f func(t *shard.Table, holds func(
 	return n.eachWorker(ctx, func(w *protocol.Worker, t *shard.Table) { f(t, w.Holds) })
 }
 
-// flushReplicas waits until the followers have every change so far.
+// flushReplicas waits until the followers have every change so far, or ctx ends.
 func (n *Node) flushReplicas(ctx context.Context) {
-	var copied sync.WaitGroup
-	_ = n.eachWorker(ctx, func(w *protocol.Worker, _ *shard.Table) { // Those that it reached are still waited for.
-		copied.Add(1)
-		w.OnceAllCopied(copied.Done)
-	})
-	copied.Wait() // A silent follower loses its link within a second.
+	copied := make(chan struct{}, len(n.workers))
+	if n.eachWorker(ctx, func(w *protocol.Worker, _ *shard.Table) { w.OnceAllCopied(func() { signal(copied) }) }) != nil {
+		return
+	}
+	for range n.workers {
+		select {
+		case <-copied:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
