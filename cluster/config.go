@@ -27,7 +27,7 @@ type Config struct {
 	// Logger may be nil, for slog.Default().
 	Logger *slog.Logger
 	// Actors is the number of goroutines that own the shards, GOMAXPROCS by
-	// default. More than there are cores only costs time.
+	// default. More than there are cores only costs time, and 256 run at most.
 	Actors int
 	// MaxMemory caps the counters, in bytes. Zero means no cap.
 	MaxMemory int64
@@ -56,6 +56,10 @@ type Config struct {
 	RegionPeers map[string][]string
 }
 
+// maxActors bounds the goroutines. Each confirms to each of a peer's, so their
+// traffic grows with the square, and some thousands starve the heartbeat.
+const maxActors = 256
+
 var regionName = regexp.MustCompile(`^[\w.-]{1,63}$`)
 
 func (c Config) withDefaults() (Config, error) {
@@ -83,6 +87,10 @@ func (c Config) withDefaults() (Config, error) {
 		if !regionName.MatchString(name) {
 			return c, fmt.Errorf("the region %q must be 1 to 63 letters, digits, dots, dashes or underscores", name)
 		}
+	}
+	if c.Actors > maxActors {
+		c.Logger.Warn("fewer actors run than were asked for: more would only slow the node", "asked", c.Actors, "actors", maxActors)
+		c.Actors = maxActors
 	}
 	return c, nil
 }

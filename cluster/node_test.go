@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/shard"
 )
 
 func count(allowed bool) int {
@@ -178,6 +179,13 @@ func TestCountersAndNameSurviveARestart(t *testing.T) {
 	again, allowed := run()
 	assert.Equal(t, name, again)
 	assert.Zero(t, allowed)
+}
+
+func TestANodeWithAnActorForEachShardDecides(t *testing.T) {
+	node := startNode(t, cluster.Config{Name: "a", Policies: parse(t, perYear(1)), Actors: shard.Count})
+	settle(t, node)
+	assert.Equal(t, 100, spend(t, node, 100))
+	assert.Zero(t, spend(t, node, 100))
 }
 
 func TestAClosedNodeSaysSo(t *testing.T) {
