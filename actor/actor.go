@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxQueued is how many operations may wait for an actor: some tens of
-	// milliseconds of work. Past it new checks are shed.
+	// maxQueued is how many offered operations may wait for an actor: some tens
+	// of milliseconds of work. Past it new checks are shed.
 	maxQueued = 1 << 16
 	// poolLetters is how many messages all mailboxes hold together. Past it senders wait.
 	poolLetters = 1 << 14
@@ -30,12 +30,17 @@ type letter[M any] struct {
 	message M
 	task    func(*shard.Table)
 	weight  int64
+	// sent says that the weight is also in the actor's sent.
+	sent bool
 }
 
 type actor[M any] struct {
 	mailbox chan letter[M]
 	// queued is the weight of the letters that were admitted and are not handled yet.
 	queued, shed atomic.Int64
+	// sent is the part of queued that came by Send, and sentOpened the part of that in the current run.
+	sent       atomic.Int64
+	sentOpened int64
 
 	table   *shard.Table
 	machine Machine[M]
@@ -87,12 +92,18 @@ func (a *actor[M]) run() {
 		for weight < runWeight && len(a.mailbox) > 0 {
 			weight += a.open(<-a.mailbox)
 		}
-		a.queued.Add(-weight)
+		if a.queued.Add(-weight); a.sentOpened > 0 {
+			a.sent.Add(-a.sentOpened)
+			a.sentOpened = 0
+		}
 	}
 	a.machine.Stop()
 }
 
 func (a *actor[M]) open(l letter[M]) (weight int64) {
+	if l.sent {
+		a.sentOpened += l.weight
+	}
 	if l.task != nil {
 		l.task(a.table)
 	} else if l.weight > 0 {

@@ -86,14 +86,19 @@ func (p *Pool[M]) Len() int { return len(p.actors) }
 func (p *Pool[M]) Of(s shard.ID) int { return int(uint32(s) % uint32(len(p.actors))) }
 
 // Offer queues a message of so many operations, unless the actor already has too
-// many waiting or is closed.
+// many offered ones waiting or is closed.
 func (p *Pool[M]) Offer(actor int, message M, operations int) bool {
-	return p.actors[actor].post(letter[M]{message: message, weight: int64(operations)}, maxQueued)
+	a := p.actors[actor]
+	return a.post(letter[M]{message: message, weight: int64(operations)}, maxQueued+a.sent.Load())
 }
 
-// Send queues a message that must not be shed, and waits for room. It fails once the pool is closed.
+// Send queues a message that must not be shed, and waits for room. It fails once
+// the pool is closed. Its sender bounds the backlog, which sheds no Offer: a shed
+// check passes uncounted, and that must not be the price of a bulk copy.
 func (p *Pool[M]) Send(actor int, message M, operations int) bool {
-	return p.actors[actor].post(letter[M]{message: message, weight: int64(operations)}, closedMark)
+	a, weight := p.actors[actor], max(1, int64(operations))
+	a.sent.Add(weight)
+	return a.post(letter[M]{message: message, weight: weight, sent: true}, closedMark)
 }
 
 // Do runs a short function on an actor's goroutine, and waits for it. It fails once the pool is closed.

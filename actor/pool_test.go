@@ -126,6 +126,24 @@ func TestAFullMailboxShedsAndRecovers(t *testing.T) {
 	assert.False(t, f.Send(0, batch{}, 1))
 }
 
+func TestABulkCopyShedsNoCheck(t *testing.T) {
+	f := open(t, 1, "")
+	for range 2 { // the second time shows that the first left no allowance behind
+		blocked, release := make(chan struct{}), make(chan struct{})
+		go f.Do(0, func(*shard.Table) { close(blocked); <-release })
+		<-blocked
+		var done sync.WaitGroup
+		done.Add(2)
+		require.True(t, f.Send(0, batch{done: &done}, 3*maxQueued))
+		require.True(t, f.Offer(0, batch{done: &done}, maxQueued))
+		require.False(t, f.Offer(0, batch{done: &done}, 1))
+		close(release)
+		done.Wait()
+		require.Eventually(t, func() bool { return f.Stats().Queued == 0 }, time.Minute, time.Millisecond)
+	}
+	f.close(t)
+}
+
 func TestIdleCountersExpireWithNoTraffic(t *testing.T) {
 	t.Parallel()
 	f := open(t, 2, "")
