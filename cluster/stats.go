@@ -52,6 +52,11 @@ type Stats struct {
 	Resyncs int64
 	// BrokenLinks counts the links closed because they overflowed or made no sense.
 	BrokenLinks int64
+	// Calls counts the requests to other nodes that are not decisions, and
+	// CallsFailed those of them that got no response.
+	Calls, CallsFailed int64
+	// CallsRefused and GossipRefused count the connections that came while too many were open.
+	CallsRefused, GossipRefused int64
 	// Pauses counts how often the node found that it had not run for most of a second.
 	Pauses int64
 	// ClockDriftMs is how far the cluster's time is ahead of the wall clock, if by more than a second either way.
@@ -81,6 +86,11 @@ func (n *Node) Stats() Stats {
 	n.tally.read(&s)
 	n.traffic.read(&s)
 	n.readPolicyStats(&s)
+	calls := n.calls.Stats()
+	s.Calls, s.CallsFailed, s.CallsRefused = int64(calls.Calls), int64(calls.Failed), int64(calls.Refused)
+	if n.gossip != nil {
+		s.GossipRefused = int64(n.gossip.Refused())
+	}
 	if n.disk != nil {
 		s.DamagedFiles = int64(n.disk.Damaged())
 	}

@@ -17,6 +17,7 @@ const drainTimeout = 3 * time.Second
 type service interface {
 	Serve(net.Listener) error
 	Shutdown(context.Context) error
+	Panics() uint64
 }
 
 // listener is a port for gateways or operators.
@@ -52,6 +53,9 @@ func (all listeners) close() {
 func (all listeners) serve(fail func(error)) {
 	for _, l := range all {
 		l.service = l.newService()
+	}
+	// Only now, since a scrape of one listener reads them all.
+	for _, l := range all {
 		go func() {
 			if err := l.service.Serve(l.socket); err != nil {
 				fail(&ListenError{l.name, err})

@@ -73,7 +73,10 @@ func (s *Server) stopTraces() {
 }
 
 func (s *Server) snapshot() metrics.Snapshot {
-	snapshot := metrics.Snapshot{Stats: s.node.Stats(), PeersRefused: s.network.Refused()}
+	snapshot := metrics.Snapshot{Stats: s.node.Stats(), PeersRefused: s.network.Refused(), MaxMemory: s.config.Node.MaxMemory}
+	for _, l := range s.listeners {
+		snapshot.Panics += l.service.Panics()
+	}
 	if s.traces.exporter != nil {
 		snapshot.SpansDropped = s.traces.node.Skipped() + s.traces.exporter.Lost()
 	}

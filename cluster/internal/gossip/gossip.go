@@ -71,6 +71,7 @@ type Config struct {
 type Gossip struct {
 	table   *table
 	joiner  *joiner
+	sockets *sockets
 	list    *memberlist.Memberlist
 	keyring *memberlist.Keyring // nil: in the clear
 	stop    context.CancelFunc  // stops the joiner
@@ -112,7 +113,7 @@ func start(config Config, lookup lookupFunc) (*Gossip, error) {
 		Gossip: sockets.advertised,
 		Peer:   netip.AddrPortFrom(sockets.advertised.Addr(), config.PeerPort),
 	}
-	g := &Gossip{table: newTable(self, logger), keyring: keyring}
+	g := &Gossip{table: newTable(self, logger), keyring: keyring, sockets: sockets}
 	g.joiner = newJoiner(g.table, seeds, sockets.isOwn, lookup, logger)
 
 	c := tunedConfig(&delegate{table: g.table, joiner: g.joiner})
@@ -200,3 +201,6 @@ func (g *Gossip) Close() error {
 	g.workers.Wait()
 	return err
 }
+
+// Refused counts the TCP connections that were closed because too many were open.
+func (g *Gossip) Refused() uint64 { return g.sockets.refused.Load() }

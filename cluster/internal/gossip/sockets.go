@@ -40,6 +40,7 @@ type sockets struct {
 	packets    chan *memberlist.Packet
 	streams    chan net.Conn
 	conns      atomic.Int32
+	refused    atomic.Uint64
 
 	life    context.Context // ends on Shutdown
 	end     context.CancelFunc
@@ -157,6 +158,7 @@ func (s *sockets) acceptStreams() {
 			continue
 		}
 		if s.conns.Load() >= maxConns {
+			s.refused.Add(1)
 			_ = conn.Close()
 			continue
 		}

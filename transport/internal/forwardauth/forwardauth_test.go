@@ -80,12 +80,12 @@ func TestKeys(t *testing.T) {
 	} {
 		keys, err := newHandler(t, test.gateway).keys(test.request)
 		require.NoError(t, err)
-		var got string
+		var got strings.Builder
 		for _, key := range keys {
 			assert.Nil(t, key.Cost)
-			got += strings.TrimSpace(fmt.Sprintln(key.Dimension, key.ClientID, key.Resource, key.Tier)) + ";"
+			got.WriteString(strings.TrimSpace(fmt.Sprintln(key.Dimension, key.ClientID, key.Resource, key.Tier)) + ";")
 		}
-		assert.Equal(t, test.want, got, test.why)
+		assert.Equal(t, test.want, got.String(), test.why)
 	}
 }
 

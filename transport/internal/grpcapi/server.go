@@ -8,6 +8,7 @@ import (
 	"net"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -51,6 +52,7 @@ type Server struct {
 	health   *healthService
 	stopping context.Context
 	stop     context.CancelFunc
+	panics   atomic.Uint64
 }
 
 // New returns a server that is not serving yet. The options come after its own.
@@ -111,10 +113,14 @@ func (s *Server) AddHealthName(name string) { s.health.add(name) }
 // recoverPanic, when deferred, logs a panic and passes report the error for the caller.
 func (s *Server) recoverPanic(report func(error)) {
 	if cause := recover(); cause != nil {
+		s.panics.Add(1)
 		s.logger.Error("panic in a gRPC handler", "panic", cause, "stack", string(debug.Stack()))
 		report(status.Error(codes.Internal, internalError))
 	}
 }
+
+// Panics counts the calls whose handler panicked.
+func (s *Server) Panics() uint64 { return s.panics.Load() }
 
 // Serve answers calls on listener, and returns nil after Shutdown.
 func (s *Server) Serve(listener net.Listener) error {

@@ -6,6 +6,7 @@ import "github.com/prometheus/client_golang/prometheus"
 func (s *Snapshot) figures(out output) {
 	out.gauge("weir_ready", flag(s.Status.Ready), "1 if the node can decide and is not leaving.")
 	out.gauge("weir_settled", flag(s.Status.Settled), "1 if it is safe to stop a node.")
+	out.counter("weir_handler_panics_total", int64(s.Panics), "Requests whose handler panicked.")
 	out.counter("weir_malformed_checks_total", s.Malformed, "Checks refused as bad input.")
 	out.counter("weir_anomalies_total", s.Anomalies, "Anomalies found on this node.")
 	out.counter("weir_anomalies_unreported_total", s.AnomaliesDropped, "Anomalies that came too fast to become events.")
@@ -23,6 +24,7 @@ func (s *Snapshot) figures(out output) {
 
 	out.gauge("weir_counters", float64(s.Status.Counters), "Counters on this node, copies included.")
 	out.gauge("weir_memory_bytes", float64(s.MemoryBytes), "Memory that counts against --max-memory.")
+	out.gauge("weir_memory_limit_bytes", float64(s.MaxMemory), "The value of --max-memory.")
 	out.counter("weir_counters_expired_total", s.Expired, "Counters forgotten because that changed no answer.")
 	out.counter("weir_counters_evicted_total", s.Evicted, "Live counters dropped at the memory cap.")
 	out.counter("weir_counters_refused_total", s.Refused, "Operations turned away at the memory cap.")
@@ -37,6 +39,10 @@ func (s *Snapshot) figures(out output) {
 	out.counter("weir_resyncs_total", s.Resyncs, "Shards copied again because their secondary fell behind.")
 	out.counter("weir_peer_links_broken_total", s.BrokenLinks, "Links to nodes closed because they overflowed or made no sense.")
 	out.counter("weir_peer_connections_refused_total", int64(s.PeersRefused), "Connections to the peer port that were turned away.")
+	out.counter("weir_gossip_connections_refused_total", s.GossipRefused, "Connections to the gossip port that came while too many were open.")
+	out.counter("weir_peer_calls_total", s.Calls, "Requests to other nodes that are not decisions.")
+	out.counter("weir_peer_calls_failed_total", s.CallsFailed, "Those of them that got no response.")
+	out.counter("weir_peer_calls_refused_total", s.CallsRefused, "Other nodes' streams for such requests that came while too many were open.")
 
 	out.gauge("weir_clock_skew_seconds", seconds(s.greatestSkewMs()), "Greatest distance between this node's wall clock and another's.")
 	out.gauge("weir_clock_drift_seconds", seconds(s.ClockDriftMs), "How far the cluster's time is ahead of the wall clock; 0 within a second.")

@@ -24,6 +24,10 @@ const (
 // Snapshot is what one scrape reports.
 type Snapshot struct {
 	cluster.Stats
+	// MaxMemory is the cap on counters, or 0 for none.
+	MaxMemory int64
+	// Panics counts the requests, on any listener, whose handler panicked.
+	Panics uint64
 	// PeersRefused counts the peer connections that failed their handshake or came too many at once.
 	PeersRefused uint64
 	// SpansDropped counts the spans that were too many, or that the collector did not take.

@@ -58,8 +58,9 @@ func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 			limit := uint32(1000 * (caller + 1))
 			for used := range uint32(50) {
 				response, err := client.ShouldRateLimit(t.Context(), requestOf("d", d(fmt.Sprint("c=", caller)).limit(limit, minute)))
-				assert.NoError(t, err)
-				assert.Equal(t, fmt.Sprintf("OK: OK %d/%d MINUTE 50s", limit-used-1, limit), summary(response))
+				if assert.NoError(t, err) {
+					assert.Equal(t, fmt.Sprintf("OK: OK %d/%d MINUTE 50s", limit-used-1, limit), summary(response))
+				}
 			}
 		})
 	}

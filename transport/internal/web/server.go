@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,8 +18,9 @@ import (
 
 // Server is an HTTP server with time-outs and size limits.
 type Server struct {
-	http *http.Server
-	stop context.CancelFunc
+	http   *http.Server
+	stop   context.CancelFunc
+	panics *atomic.Uint64
 }
 
 // connection is what a request knows of the connection that it came on.
@@ -39,8 +41,9 @@ func connectionOf(r *http.Request) connection {
 // after its first answer past about maxAge; 0 means never.
 func NewServer(handler http.Handler, logger *slog.Logger, maxAge time.Duration) *Server {
 	stopping, stop := context.WithCancel(context.Background())
-	return &Server{stop: stop, http: &http.Server{
-		Handler:           recovering(retiring(handler), logger),
+	panics := new(atomic.Uint64)
+	return &Server{stop: stop, panics: panics, http: &http.Server{
+		Handler:           recovering(retiring(handler), logger, panics),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      20 * time.Second,
@@ -59,6 +62,9 @@ func NewServer(handler http.Handler, logger *slog.Logger, maxAge time.Duration) 
 		},
 	}}
 }
+
+// Panics counts the requests whose handler panicked.
+func (s *Server) Panics() uint64 { return s.panics.Load() }
 
 // Serve answers requests on listener, and returns nil after Shutdown.
 func (s *Server) Serve(listener net.Listener) error {
@@ -99,10 +105,11 @@ func retiring(handler http.Handler) http.HandlerFunc {
 	}
 }
 
-func recovering(handler http.Handler, logger *slog.Logger) http.HandlerFunc {
+func recovering(handler http.Handler, logger *slog.Logger, panics *atomic.Uint64) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		defer func() {
 			if cause := recover(); cause != nil {
+				panics.Add(1)
 				logger.Error("panic in an HTTP handler", "route", r.Pattern, "panic", cause, "stack", string(debug.Stack()))
 				Refuse(w, http.StatusInternalServerError, "internal error; the node's log has the details")
 			}

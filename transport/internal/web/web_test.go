@@ -19,6 +19,7 @@ func TestAPanicIsLoggedAndFailsOnlyItsRequest(t *testing.T) {
 	response := httptest.NewRecorder()
 	server.http.Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/clients/ann@example.com", nil))
 	assert.Equal(t, http.StatusInternalServerError, response.Code)
+	assert.EqualValues(t, 1, server.Panics())
 	assert.NotContains(t, response.Body.String(), "invariant")
 	assert.Contains(t, log.String(), "a broken invariant")
 	assert.NotContains(t, log.String(), "ann@example.com")

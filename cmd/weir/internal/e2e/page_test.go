@@ -75,7 +75,8 @@ func TestTheStatusPageInChromium(t *testing.T) {
 		"--policies", File(t, "policies.yaml", fmt.Sprintf(
 			"default: %q\npolicies: [{name: %[1]q, algorithm: sliding_log, max_requests: 2, window: 1h}]", name)),
 	}
-	node := Serve(t, append(flags, "--name", nodeName)...)
+	abroad := Serve(t, "--region", "eu")
+	node := Serve(t, append(flags, "--name", nodeName, "--region", "us", "--region-peer", "eu="+abroad.Peer)...)
 	for range 9 {
 		node.Check(markup)
 	}
@@ -90,6 +91,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 
 	page.sees("#health", "One node")
 	page.sees("#nodes", nodeName, "alive", "100.0%")
+	page.sees("#regions", "eu", "reachable")
 	page.sees("#policies", name, "2 per 1h")
 	page.sees("#top", markup, name, "7")
 	page.do(chromedp.Click("#top button"))
@@ -109,7 +111,7 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	}, Patience, 50*time.Millisecond)
 	assert.NotEqual(t, "0", page.eval(`document.querySelector("#decisions .trace.denied").getTotalLength()`))
 
-	assert.Equal(t, "weir", page.eval("document.title"))
+	assert.Contains(t, page.eval("document.title"), "weir")
 	assert.Equal(t, "0", page.eval(`document.querySelectorAll("body script, main img, b, i").length`))
 	assert.Equal(t, "360", page.eval("document.documentElement.scrollWidth"), "a phone must not scroll sideways")
 	assert.Equal(t, "true", page.eval(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.origin))`))
@@ -126,4 +128,9 @@ func TestTheStatusPageInChromium(t *testing.T) {
 	page.sees("#health", "No answer from this node since")
 	node.Start()
 	page.sees("#health", "One node")
+
+	abroad.Kill()
+	page.sees("#health", "A region is out of step")
+	page.sees("#regions", "out of reach")
+	assert.Contains(t, scrape(t, node), `weir_region_reachable{peer_region="eu"} 0`)
 }
