@@ -35,13 +35,11 @@ func (n *Node) prepareCoordination(remembered []protocol.Identity, latest int64)
 	c.step()
 }
 
-// tell passes an input to the coordinator, and reports whether the node still has one.
-func (n *Node) tell(event func(*protocol.Coordinator)) bool {
+// tell passes an input to the coordinator, if the node still has one.
+func (n *Node) tell(event func(*protocol.Coordinator)) {
 	select {
 	case n.coordination.events <- event:
-		return true
 	case <-n.life.Done():
-		return false
 	}
 }
 

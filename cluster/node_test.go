@@ -67,8 +67,9 @@ func TestARequestIDSpendsOnceThroughAnyNode(t *testing.T) {
 	for name, keys := range map[string][]cluster.Key{"one shard": {key("ann")}, "two shards": {key("bob"), acme}} {
 		concurrently(9, func(caller int) int {
 			answer, err := nodes[caller%3].Check(t.Context(), cluster.Check{Keys: keys, RequestID: "r1"})
-			assert.NoError(t, err)
-			assert.EqualValues(t, 9, answer.Remaining, name)
+			if assert.NoError(t, err) {
+				assert.EqualValues(t, 9, answer.Remaining, name)
+			}
 			return 0
 		})
 		assert.EqualValues(t, 8, check(t, nodes[0], keys...).Remaining, name)
@@ -99,8 +100,9 @@ func TestARetrySpendsOnceWheneverItsFirstCallerGaveUp(t *testing.T) {
 		_, first := nodes[0].Check(&impatient{ctx, cancel, 1 + caller%4}, request)
 
 		answer, err := nodes[1].Check(t.Context(), request)
-		assert.NoError(t, err)
-		assert.EqualValues(t, 9, answer.Remaining)
+		if assert.NoError(t, err) {
+			assert.EqualValues(t, 9, answer.Remaining)
+		}
 		assert.EqualValues(t, 8, check(t, nodes[0], keys...).Remaining)
 		return count(first != nil)
 	})
