@@ -184,3 +184,15 @@ func TestUsageAndBlocksMoveWithTheirShards(t *testing.T) {
 	assert.Equal(t, [3]int64{clients, 2 * clients, clients}, [3]int64{listed, allowed, denied})
 	assert.Len(t, joiner.Blocks(t.Context()).Blocks, 6)
 }
+
+// BenchmarkWatchedChecks shows what each option of a policy adds to a decision.
+func BenchmarkWatchedChecks(b *testing.B) {
+	for _, option := range []string{"track_usage: false", "track_usage: true", "block: {}"} {
+		b.Run(option, func(b *testing.B) {
+			policies := "default: p\npolicies: [{name: p, algorithm: sliding_counter, max_requests: 1000000000, window: 1h, " + option + "}]"
+			node := startAlone(b, cluster.Config{Policies: parse(b, policies)})
+			benchmarkChecks(b, []*cluster.Node{node}, 100_000, 500)
+			b.ReportMetric(float64(node.Stats().MemoryBytes)/100_000, "B/client")
+		})
+	}
+}

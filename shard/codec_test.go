@@ -42,19 +42,20 @@ func everyKind(t testing.TB) (*fixture, []*Op) {
 func TestTheFormatsAndDigestsDoNotChange(t *testing.T) {
 	const path = "testdata/format1.txt"
 	f, ops := everyKind(t)
-	got := fmt.Sprintln("shard", Of("ann"), "owners", NewRing(names(3), 12).places)
+	var got strings.Builder
+	fmt.Fprintln(&got, "shard", Of("ann"), "owners", NewRing(names(3), 12).places)
 	for _, op := range ops {
-		got += fmt.Sprintf("question %x\nresult %x\n", op.AppendQuestion(nil), op.AppendResult(nil))
+		fmt.Fprintf(&got, "question %x\nresult %x\n", op.AppendQuestion(nil), op.AppendResult(nil))
 	}
 	for _, r := range f.partition(0).all() {
-		got += fmt.Sprintf("record %x\n", f.appendRecord(nil, r, wholeLog))
+		fmt.Fprintf(&got, "record %x\n", f.appendRecord(nil, r, wholeLog))
 	}
 	if *update {
-		require.NoError(t, os.WriteFile(path, []byte(got), 0o600))
+		require.NoError(t, os.WriteFile(path, []byte(got.String()), 0o600))
 	}
 	want, err := os.ReadFile(path)
 	require.NoError(t, err)
-	assert.Equal(t, strings.ReplaceAll(string(want), "\r", ""), got)
+	assert.Equal(t, strings.ReplaceAll(string(want), "\r", ""), got.String())
 
 	for line := range strings.Lines(string(want)) {
 		if text, isRecord := strings.CutPrefix(strings.TrimSpace(line), "record "); isRecord {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -260,4 +261,19 @@ func BenchmarkApply(b *testing.B) {
 			}
 		})
 	}
+}
+
+// One client adds two million resources. A resize shows as the longest decision.
+func BenchmarkHugePartition(b *testing.B) {
+	var longest time.Duration
+	for b.Loop() {
+		f, op := newFixture(b, 1, 0), &Op{Charges: []Charge{charge("ann", "/", ten, 1)}}
+		for item := range uint64(2_000_000) {
+			op.Charges[0].Key.Item = item * 0x9e3779b97f4a7c15
+			began := time.Now()
+			f.Apply(op, Hold{Epoch: 1}, f.now)
+			longest = max(longest, time.Since(began))
+		}
+	}
+	b.ReportMetric(float64(longest.Microseconds()), "longest-µs")
 }

@@ -100,6 +100,11 @@ func TestAnAutomaticBlockIsNotProlongedAndLeavesACleanSlate(t *testing.T) {
 	f.unblock("ann")
 	f.hammer("ann", ten, 5)
 	assert.Nil(t, f.inspectClient("ann").Ban)
+
+	f.hammer("bob", ten, 20)
+	assert.InDelta(t, 0.5, f.inspectClient("bob").Score, 1e-9)
+	f.resetClient("bob")
+	assert.Negative(t, f.inspectClient("bob").Score)
 }
 
 func TestAMergeReportsWhatTwoSidesAdmittedPastTheLimit(t *testing.T) {

@@ -24,7 +24,7 @@ func printClient(w io.Writer, r *cluster.ClientReport) {
 	if r.Tier != "" {
 		fmt.Fprintf(w, "Tier:\t%s, %s\n", printable(r.Tier), describeSource(r.TierSource))
 	}
-	if r.AnomalyScore != nil {
+	if r.AnomalyScore != nil && r.Block == nil {
 		fmt.Fprintf(w, "Anomaly score:\t%.2f\n", *r.AnomalyScore)
 	}
 	fmt.Fprintf(w, "Nodes:\towner %s, secondary %s (shard %d)\n", cell(r.Owner), cell(r.Secondary), r.Shard)

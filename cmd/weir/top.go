@@ -88,10 +88,14 @@ func (o *topOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *topOptions) print(w io.Writer, top *cluster.Top) {
-	if window := printable(o.window); len(top.Clients) == 0 {
-		fmt.Fprintf(w, "Nobody was denied in the last %s.\n", window)
+	scope := "in the last " + printable(o.window)
+	if o.policy != "" {
+		scope += " by policy " + printable(o.policy)
+	}
+	if len(top.Clients) == 0 {
+		fmt.Fprintf(w, "Nobody was denied %s.\n", scope)
 	} else {
-		fmt.Fprintf(w, "Denied in the last %s:\n", window)
+		fmt.Fprintf(w, "Denied %s:\n", scope)
 		printDenied(w, top.Clients)
 	}
 	if len(top.Shadow) > 0 {

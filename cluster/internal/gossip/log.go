@@ -28,11 +28,12 @@ func (b *logBridge) Write(line []byte) (int, error) {
 	text = strings.TrimPrefix(text, "memberlist: ")
 	serious := level != "[DEBUG]" && level != "[INFO]" &&
 		!slices.ContainsFunc(routine, func(start string) bool { return strings.HasPrefix(text, start) })
-	if !serious || !b.warnings.allow(kindOf(text), time.Now()) {
+	switch {
+	case !serious || !b.warnings.allow(kindOf(text), time.Now()):
 		b.logger.Debug("gossip", "detail", text)
-	} else if strings.Contains(strings.ToLower(text), "crypt") && strings.Contains(text, "from=") {
+	case strings.Contains(strings.ToLower(text), "crypt") && strings.Contains(text, "from="):
 		b.logger.Warn("refused gossip from a node that does not share this one's cluster key", "detail", text)
-	} else {
+	default:
 		b.logger.Warn("trouble with gossip", "detail", text)
 	}
 	return len(line), nil

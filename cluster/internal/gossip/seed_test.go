@@ -11,7 +11,7 @@ import (
 func TestSeedsAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"10.0.0.1":        "[10.0.0.1:7946]",
-		" 10.0.0.1:80\r":  "[10.0.0.1:80]",
+		" 10.0.0.1:80\r":  "[10.0.0.1:80]", //nolint:gocritic // The spaces are the point.
 		"::ffff:10.0.0.1": "[10.0.0.1:7946]",
 		"fd00::1":         "[[fd00::1]:7946]",
 		"[fd00::1]":       "[[fd00::1]:7946]",

@@ -118,6 +118,7 @@ func TestJobsAboutClientsOnThreeNodes(t *testing.T) {
 		for i := range 4 {
 			askRLS(t, dialRLS(t, nodes[i%3]), "d", "user", "eve")
 		}
+		askRLS(t, dialRLS(t, a), "unknown", "user", "eve")
 		sendAround(t, nodes, 5, "tom", "/trial")
 		text := operate(t, c, "top")
 		assert.Regexp(t, `(?s)\n7 +=a/b "c",\\n\\x1b\[2J +free +/search.*\n3 +d\|user=eve .*\n1 +ann +free.*shadow.*\n4 +tom +trial`, text)
