@@ -116,9 +116,9 @@ func TestJobsAboutClientsOnThreeNodes(t *testing.T) {
 
 	t.Run("see who is throttled", func(t *testing.T) {
 		for i := range 4 {
-			askRLS(t, dialRLS(t, nodes[i%3]), "d", "user", "eve")
+			askRLS(t, dialRLS(t, nodes[i%3]), "d", "eve")
 		}
-		askRLS(t, dialRLS(t, a), "unknown", "user", "eve")
+		askRLS(t, dialRLS(t, a), "unknown", "eve")
 		sendAround(t, nodes, 5, "tom", "/trial")
 		text := operate(t, c, "top")
 		assert.Regexp(t, `(?s)\n7 +=a/b "c",\\n\\x1b\[2J +free +/search.*\n3 +d\|user=eve .*\n1 +ann +free.*shadow.*\n4 +tom +trial`, text)
@@ -127,7 +127,7 @@ func TestJobsAboutClientsOnThreeNodes(t *testing.T) {
 		assert.Equal(t, oddClient, top.Clients[0].ClientID)
 
 		operate(t, b, "client", "reset", "d|user=eve")
-		assert.Equal(t, "OK", askRLS(t, dialRLS(t, a), "d", "user", "eve").GetOverallCode().String())
+		assert.Equal(t, "OK", askRLS(t, dialRLS(t, a), "d", "eve").GetOverallCode().String())
 	})
 
 	t.Run("report usage", func(t *testing.T) {

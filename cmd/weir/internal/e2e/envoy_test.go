@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -40,11 +41,12 @@ func dialRLS(t *testing.T, node *Node) rlsv3.RateLimitServiceClient {
 	return rlsv3.NewRateLimitServiceClient(conn)
 }
 
-func askRLS(t *testing.T, client rlsv3.RateLimitServiceClient, domain, key, value string) *rlsv3.RateLimitResponse {
+// askRLS sends one descriptor of the shape that envoyQuotaOf limits.
+func askRLS(t *testing.T, client rlsv3.RateLimitServiceClient, domain, user string) *rlsv3.RateLimitResponse {
 	t.Helper()
 	response, err := client.ShouldRateLimit(t.Context(), &rlsv3.RateLimitRequest{
 		Domain:      domain,
-		Descriptors: []*commonv3.RateLimitDescriptor{{Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: key, Value: value}}}},
+		Descriptors: []*commonv3.RateLimitDescriptor{{Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: "user", Value: user}}}},
 	})
 	require.NoError(t, err)
 	return response
@@ -68,7 +70,6 @@ func asRecorded(t *testing.T, status int, body string) string {
 	return string(text)
 }
 
-// The recording's shortest window is a day, so a run across midnight UTC fails.
 func TestAnswersRecordedFromEnvoyRatelimit(t *testing.T) {
 	t.Parallel()
 	shared := os.Getenv("WEIR_SHARED_DIR")
@@ -81,6 +82,11 @@ func TestAnswersRecordedFromEnvoyRatelimit(t *testing.T) {
 	for _, size := range []int{1, 3} {
 		t.Run(fmt.Sprint(size, " nodes"), func(t *testing.T) {
 			nodes := Cluster(t, size, "--envoy-config", filepath.Join(recorded, "rules"))
+			// The recording's shortest window is a day, which must not turn meanwhile.
+			const day = 24 * time.Hour
+			if left := time.Until(time.Now().Truncate(day).Add(day)); left < Patience {
+				time.Sleep(left + time.Second)
+			}
 			var clients []rlsv3.RateLimitServiceClient
 			for _, node := range nodes {
 				clients = append(clients, dialRLS(t, node))
@@ -122,7 +128,7 @@ func TestEnvoyRulesReloadAndTheirCountersAreSaved(t *testing.T) {
 	require.NoError(t, os.Symlink(file, filepath.Join(dir, "rules.yaml")))
 	node := Serve(t, "--envoy-config", dir)
 	remaining := func() uint32 {
-		return askRLS(t, dialRLS(t, node), "d", "user", "ann").GetStatuses()[0].GetLimitRemaining()
+		return askRLS(t, dialRLS(t, node), "d", "ann").GetStatuses()[0].GetLimitRemaining()
 	}
 	assert.EqualValues(t, 9, remaining())
 	assert.Equal(t, "OK", Call(t, http.MethodGet, "http://"+node.HTTP+"/healthcheck", "").Body)
@@ -160,7 +166,7 @@ func TestTheEnvironmentOfEnvoyRatelimitIsEnough(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	response := askRLS(t, dialRLS(t, Serve(t)), "d", "user", "ann")
+	response := askRLS(t, dialRLS(t, Serve(t)), "d", "ann")
 	assert.Equal(t, rlsv3.RateLimitResponse_OK, response.GetOverallCode())
 	assert.Equal(t, rlsv3.RateLimitResponse_OVER_LIMIT, response.GetStatuses()[0].GetCode())
 	assert.Equal(t, "Quota", response.GetResponseHeadersToAdd()[0].GetKey())
