@@ -106,6 +106,9 @@ func (c Change) Append(b []byte) []byte {
 func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 	queue := t.changed[sink.first()]
 	for n, at := range queue {
+		if n%WarmAhead == 0 {
+			t.warmQueued(queue[n:min(n+WarmAhead, len(queue))])
+		}
 		change := Change{Shard: at.shard, table: t, record: t.queued(at, sink)}
 		if change.record == nil {
 			continue

@@ -42,6 +42,8 @@ type Table struct {
 	limits      limits
 	attachments slab[attachment]
 	shared      bool
+	// warmed takes the loads that only fill the cache, which the compiler would otherwise drop.
+	warmed uint64
 	// always are the sinks that every change goes to.
 	always  Sinks
 	changed [sinkCount][]position

@@ -67,7 +67,10 @@ type calls struct {
 // Submit decides the operations whose shards are held here, and sends the others on their way.
 func (w *Worker) Submit(b *Batch) {
 	b.waiting = 1
-	for _, op := range b.Ops {
+	for i, op := range b.Ops {
+		if i%shard.WarmAhead == 0 && len(b.Ops) > i+1 {
+			w.warmOps(b.Ops[i:min(i+shard.WarmAhead, len(b.Ops))])
+		}
 		op.AnsweredBy = uint64(w.self.Boot)
 		if c := w.custodyOf(op.Shard); c.held && !op.Durable() {
 			w.apply(c, op)

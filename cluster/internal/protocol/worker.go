@@ -49,6 +49,9 @@ type Worker struct {
 	awaitsCopies bool
 	// asked is the operation of another node that is being decided.
 	asked shard.Op
+	// targets and warmed are scratch space for warming the cache.
+	targets []shard.Target
+	warmed  uint64
 
 	// newHolds and tookCold are for NewHolds.
 	newHolds []shard.ID
@@ -141,7 +144,10 @@ func (w *Worker) Receive(link Link, frame []byte) {
 	if from == nil {
 		return
 	}
-	for len(frame) > 0 {
+	for warm := 0; len(frame) > 0; warm-- {
+		if warm == 0 {
+			warm = w.warmItems(frame)
+		}
 		it, rest, err := nextItem(frame)
 		if err == nil {
 			err = w.receive(from, it)
