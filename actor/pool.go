@@ -115,6 +115,10 @@ func (p *Pool[M]) Do(actor int, f func(*shard.Table)) bool {
 	return true
 }
 
+// Saves counts the savings that have begun and ended, in a pool with a disk. Each
+// covers the changes from before it began, unless the disk fails.
+func (p *Pool[M]) Saves() (begun, ended uint64) { return p.saver.begun.Load(), p.saver.ended.Load() }
+
 // Stats are a pool's sizes, and totals since it was opened.
 type Stats struct {
 	// Queued counts the operations in mailboxes, and Shed those that were refused.

@@ -44,7 +44,9 @@ type saver struct {
 	// records is the size of the tables at the last save, and recordBytes their mean size on disk.
 	records, recordBytes int64
 
-	errors atomic.Int64
+	// begun and ended count the savings of changes, failed ones too.
+	begun, ended atomic.Uint64
+	errors       atomic.Int64
 	// failing says that changes were lost, so that only a rewrite makes the log good again.
 	failing atomic.Bool
 
@@ -140,6 +142,7 @@ func (s *saver) overgrown() bool {
 
 // saveChanges writes what has changed until now, and not what changes meanwhile.
 func (s *saver) saveChanges() (err error) {
+	defer s.ended.Store(s.begun.Add(1))
 	s.savedAt, s.records = time.Now(), 0
 	wrote := false
 	for table := range s.tables {

@@ -33,6 +33,8 @@ func (n *Node) receiveLetter(ctx context.Context, request []byte) ([]byte, error
 		return nil, errors.New("the node was started without a region")
 	case n.state.load().Booting:
 		return nil, errors.New("the node is starting")
+	case n.state.load().Closing:
+		return nil, ErrClosed
 	case letter.Time-n.now() > maxRegionLead:
 		return nil, fmt.Errorf("the clock of region %q is %d s ahead of that of %q", letter.From, (letter.Time-n.now())/1000, n.regions.name)
 	}

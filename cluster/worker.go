@@ -30,7 +30,11 @@ func (n *Node) startWorkers() (latest int64) {
 	n.coordination.reported = make(chan struct{}, 1)
 	n.pool.Start(func(table *shard.Table) actor.Machine[input] {
 		w := &worker{node: n}
-		w.Worker = protocol.NewWorker(protocol.WorkerConfig{Self: n.self.Boot, Table: table, Seed: rand.Uint64(), Report: w.post})
+		config := protocol.WorkerConfig{Self: n.self.Boot, Table: table, Seed: rand.Uint64(), Report: w.post}
+		if n.disk != nil {
+			config.Saves = n.pool.Saves
+		}
+		w.Worker = protocol.NewWorker(config)
 		n.workers, latest = append(n.workers, w), max(latest, table.Stats().Latest)
 		return w
 	})

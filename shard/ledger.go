@@ -109,6 +109,9 @@ func (in *incoming) addedTo(base algorithms.State) algorithms.State {
 // absorbLedger takes a ledger from this region, whose counter comes with it.
 func (t *Table) absorbLedger(id ID, in *incoming, trust Trust, sinks Sinks, now int64) bool {
 	i, wanted := t.newLedger(id, in, now)
+	if !wanted && i != absent && in.rule.Algorithm == algorithms.SlidingLog {
+		return t.completeLedger(id, i, in, sinks)
+	}
 	if !wanted || i == absent && t.overBudget() && t.partition(id).find(ledgerKey(in.key, in.epoch), t.hash) == absent {
 		return false
 	}
@@ -117,6 +120,19 @@ func (t *Table) absorbLedger(id ID, in *incoming, trust Trust, sinks Sinks, now 
 	} else {
 		t.storeLedger(id, i, in, in.state, sinks)
 	}
+	return true
+}
+
+// completeLedger takes the start that our log lacks from an older version, whose counter has it too.
+func (t *Table) completeLedger(id ID, i int, in *incoming, sinks Sinks) bool {
+	r, start := t.partition(id).at(i), in.state(algorithms.State{})
+	ours := t.stateOf(r)
+	start.CutLog(firstEntry(ours))
+	if start = algorithms.Convert(start, in.rule, in.rule, r.at); start.Used == 0 || ours.Used == 0 {
+		return false
+	}
+	t.setState(r, algorithms.UniteLogs(ours, start), t.limitOf(r))
+	t.markChanged(id, i, sinks, wholeLog)
 	return true
 }
 

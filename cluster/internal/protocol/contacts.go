@@ -138,8 +138,8 @@ func (c *Coordinator) tendContacts() {
 	for _, m := range c.contacts {
 		if m.via, m.lost = 0, false; m.link == nil {
 			m.via = c.relayTo(m.Boot)
-			// The others hang up on a node that has departed. It must not stand in for them.
-			m.lost = m.via == 0 && c.now.Mono >= c.trustSilenceAt && !c.departed
+			// Links end around a node that is closing. It must not stand in, and then take what it decided with it.
+			m.lost = m.via == 0 && c.now.Mono >= c.trustSilenceAt && !c.closing
 		}
 	}
 	// Gossip's word for a death is not enough: a node that can be reached still decides.

@@ -174,8 +174,8 @@ type State struct {
 	// Booting says that the node still waits for others, and holds nothing.
 	Booting bool
 	// Ready says that the node has its shards, or has had them.
-	Ready   bool
-	Leaving bool
+	Ready            bool
+	Leaving, Closing bool
 	// Left says that the node has nothing more to hand over.
 	Left bool
 	// MayClose says that no other node still needs this one.
@@ -188,7 +188,7 @@ func (c *Coordinator) State() State {
 	// When all leave at once nobody can take over, so each stays until the last has stopped asking.
 	allLeaving := c.leaving && c.ring != nil && len(c.ring.Members()) == 0
 	return State{
-		View: c.view, Booting: c.booting, Ready: c.ready, Leaving: c.leaving, Left: c.left,
+		View: c.view, Booting: c.booting, Ready: c.ready, Leaving: c.leaving, Closing: c.closing, Left: c.left,
 		MayClose: c.closing && (!c.departed && !allLeaving || !slices.ContainsFunc(c.contacts, needed)),
 	}
 }

@@ -152,7 +152,12 @@ func (w *Worker) receiveRecords(from *peer, it item) error {
 	if c.follows(from) && c.kept && c.offers == 0 {
 		trust = shard.Follow
 	}
-	_, err := w.table.Absorb(it.shard, it.payload, trust, c.hold().Sinks, w.now)
+	changed, err := w.table.Absorb(it.shard, it.payload, trust, c.hold().Sinks, w.now)
+	// The follower has merged the same two copies in another order, and may have come to more.
+	if changed && c.held && c.follower == from && c.whole {
+		c.whole = false
+		w.review(it.shard, c)
+	}
 	// Even records that changed nothing make this node answer for them: their sender now counts on it.
 	if !c.held && !c.follows(from) {
 		c.kept = false
@@ -164,6 +169,7 @@ func (w *Worker) receiveRecords(from *peer, it item) error {
 func (w *Worker) receiveWhole(from *peer, s shard.ID) {
 	if c := w.custodyOf(s); c.follows(from) {
 		c.current = true
+		w.arrived(s)
 	}
 }
 
@@ -183,6 +189,7 @@ func (w *Worker) receiveRefuse(from *peer, s shard.ID) {
 
 // receiveMarker takes a hold over. Its sender counts itself a current follower until told otherwise.
 func (w *Worker) receiveMarker(from *peer, s shard.ID, epoch shard.Epoch, asOf int64) {
+	w.arrived(s)
 	c := w.custodyOf(s)
 	if c.held {
 		if asOf == 0 {

@@ -96,7 +96,7 @@ func (w *Worker) tendDuties() (more bool) {
 		owes, syncing := p.outstanding()
 		report.Drained, synced = report.Drained && !owes, synced && !syncing
 	}
-	report.CaughtUp = report.Drained && synced && !report.Wanting
+	report.CaughtUp = report.Drained && synced && !report.Wanting && w.awaitedSave == 0
 	if report != w.reported {
 		w.reported = report
 		w.report(report)
@@ -112,4 +112,27 @@ func (p *peer) outstanding() (owes, syncing bool) {
 		owes, syncing = owes || p.unconfirmed[i].paysDebts(), syncing || p.unconfirmed[i].synced
 	}
 	return owes, syncing
+}
+
+// savePoll is how often a worker looks whether the saving that it awaits has ended, in milliseconds.
+const savePoll = 20
+
+// arrived notes that a shard has come. Until it is on disk here the cluster is
+// not settled, because its sender may leave or forget it.
+func (w *Worker) arrived(s shard.ID) {
+	if w.saves != nil && w.table.Len(s) > 0 {
+		begun, _ := w.saves()
+		w.awaitedSave, w.duties.stirred = begun+1, true
+	}
+}
+
+func (w *Worker) tendSaves() (wait int64) {
+	if w.awaitedSave == 0 {
+		return Idle
+	}
+	if _, ended := w.saves(); ended < w.awaitedSave {
+		return savePoll
+	}
+	w.awaitedSave, w.duties.stirred = 0, true
+	return Idle
 }

@@ -86,7 +86,7 @@ type Report struct {
 	Drained bool
 	// Wanting says that it owns shards that it may not hold.
 	Wanting bool
-	// CaughtUp says that it is drained, wants nothing, and that its secondaries have whole copies.
+	// CaughtUp says that it is drained, wants nothing, has saved what it was sent, and that its secondaries have whole copies.
 	CaughtUp bool
 }
 

@@ -17,6 +17,8 @@ type WorkerConfig struct {
 	Table *shard.Table
 	// Seed should be random.
 	Seed uint64
+	// Saves counts the savings of the table that have begun and ended. It is nil if there are none.
+	Saves func() (begun, ended uint64)
 	// Report is called when the worker's report changes. It must not block.
 	Report func(Report)
 }
@@ -57,6 +59,10 @@ type Worker struct {
 	newHolds []shard.ID
 	tookCold bool
 
+	saves func() (begun, ended uint64)
+	// awaitedSave is the saving that will cover the shards that have arrived, or 0.
+	awaitedSave uint64
+
 	poll     uint64
 	reported Report
 	report   func(Report)
@@ -90,7 +96,7 @@ type Stats struct {
 func NewWorker(config WorkerConfig) *Worker {
 	stripe := config.Table.Stripe()
 	return &Worker{
-		table: config.Table, stripe: stripe, report: config.Report,
+		table: config.Table, stripe: stripe, report: config.Report, saves: config.Saves,
 		random: rand.New(rand.NewPCG(config.Seed, uint64(config.Self))),
 		now:    math.MinInt64,
 		view:   &View{},
@@ -201,6 +207,7 @@ func (w *Worker) receive(from *peer, it item) error {
 func (w *Worker) Work() (wait int64) {
 	wait = w.tendCalls()
 	wait = min(wait, w.tendReplicas(), w.tendReceipts())
+	wait = min(wait, w.tendSaves())
 	if w.duties.stirred && w.tendDuties() {
 		wait = 0
 	}

@@ -254,8 +254,9 @@ func (w *world) resetWithOldDisk() {
 			w.reset(w.shuffled()[0], a)
 		}
 	}
-	w.awaitRegions()
-	w.pass(500)
+	if w.awaitRegions(); len(w.regions) > 0 {
+		w.pass(5000) // for so long, a region that first hears of a reset applies it to all that it has
+	}
 	w.traffic.running = true
 	w.burst(500)
 	w.start(n.machine, true)
@@ -326,8 +327,8 @@ func (w *world) partition() {
 		w.burst(500)
 	})
 	for i, a := range w.traffic.accounts {
-		if admitted := int64(len(a.admitted) - before[i]); admitted > 2*a.charge.Limit.Max {
-			w.fail(fmt.Sprintf("two sides admitted %d for %s, whose limit is %d", admitted, a.name, a.charge.Limit.Max))
+		if admitted := int64(len(a.admitted) - before[i]); admitted > int64(1+max(1, len(w.regions)))*a.charge.Limit.Max {
+			w.fail(fmt.Sprintf("the sides admitted %d for %s, whose limit is %d", admitted, a.name, a.charge.Limit.Max))
 		}
 	}
 }

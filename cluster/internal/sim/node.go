@@ -61,6 +61,7 @@ type worker struct {
 	table  *shard.Table
 	lane   lane
 	wakeAt int64
+	saves  uint64
 }
 
 func (w *world) addMachine(region string) *machine {
@@ -106,7 +107,9 @@ func (n *node) newWorker(index int) *worker {
 		}
 	}
 	report := func(r protocol.Report) { n.tell(func(c *protocol.Coordinator) { c.Reported(index, r) }) }
-	k := &worker{table: table, Worker: protocol.NewWorker(protocol.WorkerConfig{Self: n.id.Boot, Table: table, Seed: w.random.Uint64(), Report: report})}
+	k := &worker{table: table}
+	saves := func() (begun, ended uint64) { return k.saves, k.saves }
+	k.Worker = protocol.NewWorker(protocol.WorkerConfig{Self: n.id.Boot, Table: table, Seed: w.random.Uint64(), Saves: saves, Report: report})
 	k.lane = lane{node: n, then: k.work}
 	return k
 }
@@ -168,6 +171,7 @@ func (n *node) maintain() {
 
 func (k *worker) save() {
 	m := k.lane.node.machine
+	k.saves++
 	k.table.Drain(shard.Disk, func(change shard.Change) bool {
 		m.disk = append(m.disk, savedRecords{change.Shard, change.Append(nil)})
 		return true

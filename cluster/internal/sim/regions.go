@@ -71,10 +71,11 @@ func (n *node) deliver(letter region.Letter, to string, end func(applied, resync
 		return
 	}
 	entry := nodes[w.random.IntN(len(nodes))]
-	if entry.state.Booting {
+	if entry.state.Booting || entry.state.Closing {
 		reply(false, false)
+		return
 	}
-	if entry.state.Booting || entry.frozen || w.isCut(n.machine, entry.machine) {
+	if entry.frozen || w.isCut(n.machine, entry.machine) {
 		return
 	}
 	resynced := letter.Resync

@@ -56,5 +56,5 @@ func TestAJoinCostsRoundTripsPerPeerAndNotPerShard(t *testing.T) {
 	const delay = 25
 	few, many := measureJoin(t, 3, 100, delay), measureJoin(t, 3, 100_000, delay)
 	t.Logf("100 shards: %+v; 100,000 shards: %+v", few, many)
-	assert.Less(t, many.settledMs, few.settledMs+10*2*delay) // the time is virtual
+	assert.Less(t, many.settledMs, few.settledMs+10*2*delay+saveEvery) // the time is virtual
 }

@@ -120,6 +120,20 @@ func TestAllStopAndTheFirstStartsFirst(t *testing.T) {
 	})
 }
 
+func TestASettledClusterHasItsShardsOnDisk(t *testing.T) {
+	sequence(t, func(w *world) {
+		for _, n := range w.shuffled()[:2] {
+			n.stop()
+			w.awaitEnd(n)
+		}
+		w.settle()
+		last := w.nodes()[0]
+		last.kill()
+		w.start(last.machine, false)
+		w.audit()
+	})
+}
+
 func TestAllStopAtOnce(t *testing.T) {
 	sequence(t, func(w *world) {
 		nodes := w.shuffled()
