@@ -212,6 +212,11 @@ func (to *remote) moveOn() {
 
 func (n *Node) signed(letter region.Letter) region.Letter {
 	letter.From, letter.Time = n.regions.name, n.now()
+	n.regions.each(func(to *remote) {
+		if to.outbox.Reachable {
+			letter.Others = append(letter.Others, region.Contact{Region: to.outbox.Region, Addr: to.contact})
+		}
+	})
 	for _, m := range n.members() {
 		if m.Reachable {
 			letter.Nodes = append(letter.Nodes, m.Peer)

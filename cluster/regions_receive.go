@@ -85,6 +85,14 @@ func (n *Node) hearOf(letter region.Letter) error {
 	if from.nodes, from.heardAt = letter.Nodes, n.clock.mono(); letter.Resync {
 		from.outbox.OweAll()
 	}
+	for _, other := range letter.Others {
+		if other.Region == r.name {
+			continue
+		}
+		if to := n.remote(other.Region); to != nil && len(to.nodes) == 0 {
+			to.nodes = []string{other.Addr}
+		}
+	}
 	return nil
 }
 

@@ -108,3 +108,16 @@ func TestANodeDoesNotJoinAnotherRegion(t *testing.T) {
 	assert.Len(t, eu.Status().Nodes, 1)
 	assert.Len(t, us.Status().Nodes, 1)
 }
+
+func TestRegionsThatNameOnlyAThirdFindEachOther(t *testing.T) {
+	us := startRegion(t, "us")
+	eu, ap := startRegion(t, "eu", us[0]), startRegion(t, "ap", us[0])
+	for _, client := range sharedClients {
+		apply(t, eu[1], client, algorithms.Charge, 4)
+	}
+	awaitRemaining(t, ap[1], 6)
+	for _, client := range sharedClients {
+		apply(t, ap[1], client, algorithms.Charge, 1)
+	}
+	awaitRemaining(t, eu[1], 5)
+}

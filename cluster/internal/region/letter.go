@@ -17,7 +17,12 @@ type Letter struct {
 	// Resync asks every node of the receiving region for all that it holds. In a reply it says that all have heard.
 	Resync  bool
 	Records []byte
+	// Others are the further regions that the sender reaches.
+	Others []Contact
 }
+
+// Contact is a peer address in a region.
+type Contact struct{ Region, Addr string }
 
 // Encode returns the letter's bytes.
 func (l *Letter) Encode() []byte {
@@ -25,7 +30,11 @@ func (l *Letter) Encode() []byte {
 	for _, addr := range l.Nodes {
 		b = wire.AppendBytes(b, addr)
 	}
-	return wire.AppendBytes(wire.AppendBool(wire.AppendVarints(b, l.Time), l.Resync), l.Records)
+	b = wire.AppendCount(wire.AppendBool(wire.AppendVarints(b, l.Time), l.Resync), len(l.Others))
+	for _, other := range l.Others {
+		b = wire.AppendBytes(wire.AppendBytes(b, other.Region), other.Addr)
+	}
+	return wire.AppendBytes(b, l.Records)
 }
 
 // Decode is the inverse of Encode. The records refer to data.
@@ -35,7 +44,11 @@ func Decode(data []byte) (Letter, error) {
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		l.Nodes = append(l.Nodes, string(r.Bytes()))
 	}
-	l.Time, l.Resync, l.Records = r.Varint(), r.Bool(), r.Bytes()
+	l.Time, l.Resync = r.Varint(), r.Bool()
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		l.Others = append(l.Others, Contact{string(r.Bytes()), string(r.Bytes())})
+	}
+	l.Records = r.Bytes()
 	return l, r.Err()
 }
 
