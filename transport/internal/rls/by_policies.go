@@ -23,9 +23,10 @@ func (c *call) decideByPolicies(ctx context.Context, limiter Limiter) error {
 		if problem := o.readKey(c.descriptors[i].entries); problem != "" {
 			return &cluster.InputError{Field: fmt.Sprintf("descriptors[%d]", i), Problem: problem}
 		}
-		// Envoy's client chooses the length of a header, and an error would let
-		// it through uncounted.
-		o.over = max(len(o.key.ClientID), len(o.key.Resource), len(o.key.Dimension), len(o.key.Tier)) > cluster.MaxFieldBytes
+		// Envoy's client can make a header empty or too long, and an error would
+		// let it through with none of its descriptors counted.
+		o.over = o.key.ClientID == "" ||
+			max(len(o.key.ClientID), len(o.key.Resource), len(o.key.Dimension), len(o.key.Tier)) > cluster.MaxFieldBytes
 		o.counted = true
 		c.denied = c.denied || o.over
 	}
@@ -48,13 +49,15 @@ func (c *call) decideByPolicies(ctx context.Context, limiter Limiter) error {
 // condition of a rule, such as header_match.
 func (o *outcome) readKey(entries []envoy.Entry) (problem string) {
 	key := &o.key
-	dimension := "user"
+	dimension, namesClient := "user", false
 	for _, entry := range entries {
 		switch entry.Key {
 		case "client_id":
-			key.ClientID, dimension = entry.Value, "user"
+			if namesClient = true; entry.Value != "" {
+				key.ClientID, dimension = entry.Value, "user"
+			}
 		case "remote_address":
-			key.ClientID, dimension = entry.Value, "ip"
+			key.ClientID, dimension, namesClient = entry.Value, "ip", true
 			if addr, ok := httpkey.ParseAddr(entry.Value); ok {
 				key.ClientID = httpkey.ClientID(addr)
 			}
@@ -75,8 +78,8 @@ func (o *outcome) readKey(entries []envoy.Entry) (problem string) {
 			}
 		}
 	}
-	if key.ClientID == "" {
-		return "needs an entry client_id or remote_address that is not empty"
+	if !namesClient {
+		return "needs an entry client_id or remote_address"
 	}
 	key.Resource, key.Dimension = cmp.Or(key.Resource, "/"), cmp.Or(key.Dimension, dimension)
 	return ""

@@ -69,3 +69,10 @@ func TestTheDomainWeirRefuses(t *testing.T) {
 	f.expectNative("OVER_LIMIT: OK 0; OVER_LIMIT 0", d("client_id=a", "tier=free"), d("client_id="+strings.Repeat("x", 4097)))
 	f.expectNative("OK: OK 1/2 SECONDx90 free 90s", d("client_id=a", "tier=free"))
 }
+
+func TestAnEmptyClientIDIsNoWayRoundTheDomainWeir(t *testing.T) {
+	f := newFixture(t, "", Options{})
+	f.expectNative("OVER_LIMIT: OK 0; OVER_LIMIT 0", d("remote_address=192.0.2.1"), d("client_id="))
+	f.expectNative("OK: OK 1/2 SECONDx90 free 90s", d("remote_address=192.0.2.1", "client_id=", "tier=free"))
+	f.expectNative("OK: OK 0/2 SECONDx90 free 90s", d("client_id=", "remote_address=192.0.2.1", "tier=free"))
+}
