@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/jsontext"
 )
 
 type jsonKey struct {
@@ -48,8 +48,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 }
 
 func parseJSON(text []byte) (Entry, error) {
-	// The decoder would replace the bad bytes, and so make one client of several.
-	if !utf8.Valid(text) {
+	if !jsontext.ValidUTF8(text) {
 		return Entry{}, errors.New("not valid UTF-8")
 	}
 	var line jsonLine

@@ -84,6 +84,7 @@ func TestUnreadableLinesAreNamedAndSkipped(t *testing.T) {
 		{check, `{"at": 1, "client_id": "a", "expcet": {}}`, `unknown field "expcet"`},
 		{check, `{"at": 1, "client_id": 7}`, "line 2: client_id: must not be a JSON number"},
 		{check, "{\"at\": 1, \"client_id\": \"\xe9\"}", "UTF-8"},
+		{check, `{"at": 1, "client_id": "\udce9"}`, "UTF-8"},
 		{check, `{"at": 1}`, "client_id: must not be empty"},
 		{check, `{"client_id": "a"}`, "at: must be Unix seconds"},
 		{check, `{"at": "2027-01-01T00:00:00", "client_id": "a"}`, "with a zone"},

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/jsontext"
 	"github.com/weir-limiter/weir/transport/internal/convert"
 	"github.com/weir-limiter/weir/transport/weirv1"
 )
@@ -115,7 +115,7 @@ func decodeText(data []byte, text *string) error {
 	if json.Unmarshal(data, text) != nil {
 		return errors.New("must be a string")
 	}
-	if !utf8.Valid(data) {
+	if !jsontext.ValidUTF8(data) {
 		return errors.New("must be valid UTF-8")
 	}
 	return nil

@@ -148,6 +148,7 @@ func TestBadInputNamesTheFieldAndSpendsNothing(t *testing.T) {
 		{strings.Repeat("[", 500_000), "body"},
 		{`{}`, "client_id"},
 		{`{"client_id": 7}`, "client_id"},
+		{`{"client_id": "\ud800", "resource": "/", "dimension": "user"}`, "client_id"},
 		{"{\"client_id\": \"\xff\", \"resource\": \"/\", \"dimension\": \"user\"}", "client_id"},
 		{`{"client_id": "ann", "resource": "/"}`, "dimension"},
 		{`{` + ann + `, "tier": "` + strings.Repeat("x", 4097) + `"}`, "tier"},
