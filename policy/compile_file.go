@@ -16,6 +16,9 @@ func compileFile(file *File, root place) *Set {
 
 	warnOfUnusedTiers(file, root)
 	warnOfHiddenResources(selectors, set.index.clientTier, root)
+	if file.Gateway != nil {
+		warnOfUnreachableByGateway(selectors, root)
+	}
 	return set
 }
 

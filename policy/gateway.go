@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"net/textproto"
+	"net/url"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -111,4 +112,17 @@ func (p place) header(field, name string) string {
 		p.fail(field, "Host may be weir's own: use X-Forwarded-Host")
 	}
 	return canonical
+}
+
+// warnOfUnreachableByGateway finds the assignments that are written in a form
+// that forward-auth does not give its keys.
+func warnOfUnreachableByGateway(selectors []selector, root place) {
+	for i, sel := range selectors {
+		if decoded, err := url.PathUnescape(sel.pattern); err == nil && decoded != sel.pattern {
+			root.item("assignments", i).warn("resource", "forward-auth decodes paths, so for it write %.80q", decoded)
+		}
+		if sel.network.Bits() > 64 && !sel.network.Addr().IsLoopback() {
+			root.item("assignments", i).warn("cidr", "forward-auth knows an IPv6 caller by its /64 only, so it cannot match this range exactly")
+		}
+	}
 }
