@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weir-limiter/weir/policy"
@@ -148,7 +149,7 @@ func decode[T any](data []byte) (*T, error) {
 			return
 		}
 		if path == "" {
-			path = "body"
+			path, cause = "body", strings.Replace(cause, "the file is empty", "is empty", 1)
 		}
 		if line > 1 {
 			cause += fmt.Sprintf(" (line %d)", line)

@@ -56,3 +56,8 @@ func TestParseTime(t *testing.T) {
 		assert.Equal(t, time.UnixMilli(start+500).UTC(), got)
 	}
 }
+
+func TestAnEmptyBodyIsNotCalledAFile(t *testing.T) {
+	_, err := DecodePolicy(nil)
+	assert.EqualError(t, err, "body: is empty")
+}
