@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +18,7 @@ import (
 )
 
 const (
-	defaultBlock     = "5m"
+	defaultBlock     = 5 * time.Minute
 	defaultTopWindow = "5m"
 	defaultTopLimit  = "20"
 )
@@ -107,12 +109,15 @@ func (a *API) unblockClient(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *API) blockClient(w http.ResponseWriter, r *http.Request) {
-	var lengthText, untilText string
-	change, ok := readChange(w, r, map[string]*string{"for": &lengthText, "until": &untilText})
+	ends := map[string]*string{}
+	for _, field := range blockEnds {
+		ends[field] = new(string)
+	}
+	change, ok := readChange(w, r, maps.Clone(ends))
 	if !ok {
 		return
 	}
-	length, err := blockLength(lengthText, untilText)
+	length, err := blockLength(ends)
 	if err != nil {
 		writeStoreError(w, err)
 		return
@@ -121,21 +126,43 @@ func (a *API) blockClient(w http.ResponseWriter, r *http.Request) {
 	respond(w, clientChanged{ClientID: change.ClientID, Block: block}, err)
 }
 
-func blockLength(lengthText, untilText string) (time.Duration, error) {
-	if untilText == "" {
-		return parseLength("for", cmp.Or(lengthText, defaultBlock))
+// blockEnds are the fields that can say when a block ends. One may be given.
+var blockEnds = []string{"for", "duration", "duration_seconds", "until", "expires_at"}
+
+func blockLength(ends map[string]*string) (time.Duration, error) {
+	given := slices.DeleteFunc(slices.Clone(blockEnds), func(field string) bool { return *ends[field] == "" })
+	if len(given) == 0 {
+		return defaultBlock, nil
 	}
-	if lengthText != "" {
-		return 0, badField("until", "cannot stand beside for")
+	if len(given) > 1 {
+		return 0, badField(given[1], "cannot stand beside "+given[0])
 	}
-	until, err := store.ParseTime("until", untilText)
+	field, text := given[0], *ends[given[0]]
+	switch field {
+	case "until", "expires_at":
+		return lengthUntil(field, text)
+	case "duration_seconds":
+		if _, err := strconv.ParseUint(text, 10, 64); err != nil {
+			return 0, badField(field, "must be a whole number above 0")
+		}
+		text += "s"
+	}
+	length, err := parseLength(field, text)
+	if length > cluster.MaxBlock {
+		return 0, badField(field, "must be 10 years at most")
+	}
+	return length, err
+}
+
+func lengthUntil(field, text string) (time.Duration, error) {
+	until, err := store.ParseTime(field, text)
 	if err != nil {
 		return 0, err
 	}
 	// Rounded up, because the node counts from the start of its millisecond.
 	length := time.Until(until).Truncate(time.Millisecond)
 	if length <= 0 || length >= cluster.MaxBlock {
-		return 0, badField("until", "must be within the next 10 years")
+		return 0, badField(field, "must be within the next 10 years")
 	}
 	return length + time.Millisecond, nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,7 +56,11 @@ func TestClientRoutes(t *testing.T) {
 		{"POST /clients/%2F/block", `{"for": "9999999d"}`, 400, `"field":"for"`},
 		{"POST /clients/%2F/block", `{"for": "1h", "until": 1}`, 400, `"field":"until"`},
 		{"POST /clients/%2F/block", `{"until": 1}`, 400, `"field":"until"`},
-		{"POST /clients/%2F/block", `{"duration": "1h"}`, 400, `"field":"duration"`},
+		{"POST /clients/%2F/block", `{"length": "1h"}`, 400, `"field":"length"`},
+		{"POST /clients/%2F/block", `{"duration": "9999999d"}`, 400, `"field":"duration"`},
+		{"POST /clients/%2F/block", `{"duration_seconds": "5m"}`, 400, `"field":"duration_seconds"`},
+		{"POST /clients/%2F/block", `{"duration_seconds": 0}`, 400, `"field":"duration_seconds"`},
+		{"POST /clients/%2F/block", `{"expires_at": 1}`, 400, `"field":"expires_at"`},
 		{"POST /clients/%2F/block", `{"note": "` + strings.Repeat("x", 1025) + `"}`, 400, `"error":"note: must not`},
 		{"POST /clients/%2F/block", `[`, 400, `"field":"body"`},
 		{"GET /blocks", "", 200, `{"blocks":[],"total":0}`},
@@ -93,4 +98,18 @@ func TestAnAnswerThatFailsMidwayIsNotTakenForWhole(t *testing.T) {
 	require.NoError(t, err)
 	_, err = io.ReadAll(answer.Body)
 	require.ErrorIs(t, errors.Join(err, answer.Body.Close()), io.ErrUnexpectedEOF)
+}
+
+func TestEachWayToEndABlockGivesTheSameLength(t *testing.T) {
+	inAnHour := time.Now().Add(time.Hour).Format(time.RFC3339Nano)
+	for field, text := range map[string]string{"for": "1h", "duration": "60m", "duration_seconds": "3600", "until": inAnHour, "expires_at": inAnHour} {
+		ends := map[string]*string{}
+		for _, name := range blockEnds {
+			ends[name] = new(string)
+		}
+		*ends[field] = text
+		length, err := blockLength(ends)
+		require.NoError(t, err, field)
+		assert.InDelta(t, 60, length.Minutes(), 1, field)
+	}
 }

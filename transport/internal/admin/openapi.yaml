@@ -232,6 +232,9 @@ paths:
               properties:
                 for: {type: string, default: 5m, description: "A length such as 90s or 7d, up to 10 years."}
                 until: {type: [string, integer], description: "RFC 3339 or Unix seconds, in place of `for`."}
+                duration: {type: string, description: "Another name for `for`."}
+                duration_seconds: {type: integer, minimum: 1, description: "In place of `for`."}
+                expires_at: {type: [string, integer], description: "Another name for `until`, as on an assignment."}
                 note: {$ref: "#/components/schemas/Note"}
       responses:
         "200": {description: It is done and will outlast a failover., content: {application/json: {schema: {$ref: "#/components/schemas/ClientChanged"}}}}
