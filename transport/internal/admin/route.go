@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/weir-limiter/weir/transport/internal/auth"
 	"github.com/weir-limiter/weir/transport/internal/caller"
@@ -42,10 +43,11 @@ func NewHandler(routes []Route, authenticator Authenticator) http.Handler {
 			panic("admin: no role for " + route.Method + " " + route.Pattern)
 		}
 	}
+	handler := padSlashes(explainUnknownRoutes(mux))
 	if authenticator == nil {
-		return refuseFraming(refuseOtherHosts(padSlashes(mux)))
+		handler = refuseOtherHosts(handler)
 	}
-	return refuseFraming(padSlashes(mux))
+	return refuseFraming(handler)
 }
 
 func requireRole(route Route, authenticator Authenticator) http.HandlerFunc {
@@ -62,7 +64,32 @@ func requireRole(route Route, authenticator Authenticator) http.HandlerFunc {
 		case who.Role < route.Role:
 			web.Refuse(w, http.StatusForbidden, "this needs the role "+route.Role.String()+", and the token has "+who.Role.String())
 		default:
-			route.Handler(w, r.WithContext(caller.NewContext(r.Context(), who)))
+			ctx, end := context.WithCancel(caller.NewContext(r.Context(), who))
+			defer end()
+			if authenticator != nil {
+				go endWithToken(r.Clone(ctx), route.Role, authenticator, end)
+			}
+			route.Handler(w, r.WithContext(ctx))
+		}
+	}
+}
+
+// recheckEvery is how long an answer that goes on, such as a feed, outlives its token.
+const recheckEvery = time.Second
+
+// endWithToken ends a request once its token is revoked, expired or too weak.
+// An outage of the issuer says nothing about the token.
+func endWithToken(r *http.Request, role caller.Role, authenticator Authenticator, end context.CancelFunc) {
+	defer end()
+	for {
+		select {
+		case <-r.Context().Done():
+			return
+		case <-time.After(recheckEvery):
+		}
+		who, err := identify(r, authenticator)
+		if !errors.Is(err, auth.ErrIssuerUnavailable) && (err != nil || who.Role < role) {
+			return
 		}
 	}
 }

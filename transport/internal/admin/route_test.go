@@ -7,7 +7,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -118,4 +121,44 @@ func TestEveryRouteThatChangesSomethingNeedsAnAdmin(t *testing.T) {
 		}
 	}
 	assert.Positive(t, changing)
+}
+
+func TestUnknownRoutesAndMethodsAreRefusedInJSON(t *testing.T) {
+	unknown := callGuarded(nil, "GET /data/a/b")
+	assert.Equal(t, http.StatusNotFound, unknown.Code)
+	assert.Regexp(t, `^\{"error":".*openapi.*"\}\n$`, unknown.Body.String())
+
+	method := callGuarded(nil, "PATCH /data")
+	assert.Equal(t, http.StatusMethodNotAllowed, method.Code)
+	assert.Equal(t, "application/json", method.Header().Get("Content-Type"))
+	assert.JSONEq(t, `{"error": "this route takes only GET, HEAD, POST"}`, method.Body.String())
+}
+
+// changingToken takes every token for the one of fixedTokens that it holds.
+type changingToken struct{ atomic.Pointer[string] }
+
+func (c *changingToken) Authenticate(ctx context.Context, _ string) (caller.Caller, error) {
+	return fixedTokens{}.Authenticate(ctx, *c.Load())
+}
+
+func TestAFeedEndsWithItsToken(t *testing.T) {
+	for becomes, ends := range map[string]bool{"a": false, "down": false, "revoked": true, "weak": true, "v": true} {
+		synctest.Test(t, func(t *testing.T) {
+			token := new(changingToken)
+			token.Store(new("a"))
+			feed := func(_ http.ResponseWriter, r *http.Request) {
+				token.Store(&becomes)
+				select {
+				case <-r.Context().Done():
+				case <-time.After(3 * recheckEvery):
+				}
+				assert.Equal(t, ends, r.Context().Err() != nil, becomes)
+			}
+			req := httptest.NewRequest(http.MethodGet, "/feed", nil)
+			req.Header.Set("Authorization", "Bearer x")
+			answer := httptest.NewRecorder()
+			NewHandler([]Route{{http.MethodGet, "/feed", caller.Admin, feed}}, token).ServeHTTP(answer, req)
+			assert.Equal(t, http.StatusOK, answer.Code)
+		})
+	}
 }
