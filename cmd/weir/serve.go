@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"os/signal"
 	"strings"
 	"syscall"
 	"time"
@@ -37,7 +38,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Run a node. A changed policy file is picked up within 2 seconds; a broken one is
 reported, and the last good one stays.
 
-SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stops it at once.`,
+SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stops it at once.
+SIGHUP is ignored.`,
 		Example: `  # One node, with the built-in policies
   weir serve
 
@@ -67,6 +69,7 @@ SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stop
 	flags.IntVar(&config.Node.Actors, "actors", 0, "`N` goroutines own the counters (default: one for each core)")
 	flags.DurationVar(&o.leaveTimeout, "leave-timeout", 25*time.Second, "how long a stopping node may take to hand its shards over")
 	flags.DurationVar(&config.MaxConnectionAge, "max-connection-age", 10*time.Minute, "when callers are asked to connect again, so that new nodes get traffic; 0 for never")
+	flags.IntVar(&config.MaxConnections, "max-connections", 10_000, "`N` open at once on each of the gRPC, HTTP and admin listeners, and further ones wait; 0 for no cap")
 	o.security.add(flags)
 	o.regions.add(flags, &config.Node)
 	o.envoy.add(flags)
@@ -78,6 +81,9 @@ SIGTERM or Ctrl-C hands the node's shards over and exits 0. A second signal stop
 }
 
 func (o *serveOptions) run(cmd *cobra.Command) error {
+	// A closed terminal, a habitual reload or a dead reader of the log would
+	// otherwise end the node with no hand-over.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	config, err := o.serverConfig(cmd)
 	if err != nil {
 		return err
@@ -115,6 +121,8 @@ func (o *serveOptions) serverConfig(cmd *cobra.Command) (config server.Config, e
 		return config, errors.New("--leave-timeout must be positive")
 	case config.MaxConnectionAge != 0 && config.MaxConnectionAge < time.Second:
 		return config, errors.New("--max-connection-age must be 1s or more, or 0 for never")
+	case config.MaxConnections < 0:
+		return config, errors.New("--max-connections must not be negative")
 	case o.noData:
 		config.Node.DataDir = ""
 	case config.Node.DataDir == "":

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"golang.org/x/net/netutil"
 )
 
 // drainTimeout bounds the wait for calls that have begun. A decision takes
@@ -32,10 +34,13 @@ type listener struct {
 type listeners []*listener
 
 // open takes the ports. Close them even after an error.
-func (all listeners) open() (err error) {
+func (all listeners) open(maxConnections int) (err error) {
 	for _, l := range all {
 		if l.socket, err = net.Listen("tcp", l.addr.String()); err != nil {
 			return &ListenError{l.name, err}
+		}
+		if maxConnections > 0 {
+			l.socket = netutil.LimitListener(l.socket, maxConnections)
 		}
 	}
 	return nil

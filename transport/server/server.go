@@ -34,9 +34,12 @@ type Config struct {
 	// MaxConnectionAge is when callers are asked to connect again, so that new
 	// nodes get their share. 0 means never.
 	MaxConnectionAge time.Duration
-	Security         Security
-	Envoy            EnvoyConfig
-	Traces           TraceConfig
+	// MaxConnections caps those open on each of GRPC, HTTP and Admin. Further
+	// ones wait in the kernel's queue. 0 means no cap.
+	MaxConnections int
+	Security       Security
+	Envoy          EnvoyConfig
+	Traces         TraceConfig
 }
 
 // Server is a running node with its listeners.
@@ -80,7 +83,7 @@ func Start(config Config) (*Server, error) {
 		{name: "http", addr: addrs.http, newService: s.httpService},
 		{name: "admin", addr: addrs.admin, newService: s.adminService},
 	}
-	if err = s.listeners.open(); err == nil {
+	if err = s.listeners.open(config.MaxConnections); err == nil {
 		err = s.openTraces()
 	}
 	if err == nil {

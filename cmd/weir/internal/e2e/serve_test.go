@@ -152,7 +152,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	t.Parallel()
 	for _, args := range [][]string{
 		{"--actors", "-1"}, {"--max-memory", "lots"}, {"--max-memory", "512"}, {"--bind", "here"}, {"--http", ":99999"},
-		{"--log-format", "xml"}, {"--data-dir", ""}, {"--max-connection-age", "-1s"},
+		{"--log-format", "xml"}, {"--data-dir", ""}, {"--max-connection-age", "-1s"}, {"--max-connections", "-1"},
 		{"--tls-cert", "cert.pem"}, {"--oidc-audience", "weir"}, {"--admin-token-file", ""}, {"--admin-token-file", "missing"},
 		{"--cluster-key-file", os.DevNull}, {"--data-key-file", os.DevNull},
 	} {
