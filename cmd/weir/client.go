@@ -106,16 +106,16 @@ func newChangeCommand(o *storeOptions, name, short string, addFields func(map[st
 
 func newResetCommand(o *storeOptions) *cobra.Command {
 	return newChangeCommand(o, "reset", "Forget all of a client's counters; a block stays", nil, func(w io.Writer, c *clientChanged) {
-		fmt.Fprintf(w, "Client %s has its whole quota back.\n", printable(c.ClientID))
+		fmt.Fprintf(w, "Client %s has its whole quota back.\n", printableID(c.ClientID))
 	})
 }
 
 func newUnblockCommand(o *storeOptions) *cobra.Command {
 	return newChangeCommand(o, "unblock", "Lift a client's block; what it has used stays", nil, func(w io.Writer, c *clientChanged) {
 		if c.Lifted == nil {
-			fmt.Fprintf(w, "Client %s was not blocked. To give it its quota back, use weir client reset.\n", printable(c.ClientID))
+			fmt.Fprintf(w, "Client %s was not blocked. To give it its quota back, use weir client reset.\n", printableID(c.ClientID))
 		} else {
-			fmt.Fprintf(w, "Client %s is no longer blocked.\n", printable(c.ClientID))
+			fmt.Fprintf(w, "Client %s is no longer blocked.\n", printableID(c.ClientID))
 		}
 	})
 }
@@ -134,7 +134,7 @@ func newBlockCommand(o *storeOptions) *cobra.Command {
 		return nil
 	}
 	cmd := newChangeCommand(o, "block", "Deny all of a client's checks for a time", addEnd, func(w io.Writer, c *clientChanged) {
-		fmt.Fprintf(w, "Client %s is blocked until %s.\n", printable(c.ClientID), localTime(c.Block.Until))
+		fmt.Fprintf(w, "Client %s is blocked until %s.\n", printableID(c.ClientID), localTime(c.Block.Until))
 	})
 	cmd.Flags().StringVar(&length, "for", "", "`LENGTH` of the block, such as 90s or 7d (default 5m)")
 	cmd.Flags().StringVar(&until, "until", "", "`TIME` at which it ends: "+when.Forms)

@@ -15,7 +15,7 @@ import (
 const shownDays = 7
 
 func printClient(w io.Writer, r *cluster.ClientReport) {
-	fmt.Fprintf(w, "Client:\t%s, on %s as %s\n", printable(r.ClientID), printable(r.Resource), printable(r.Dimension))
+	fmt.Fprintf(w, "Client:\t%s, on %s as %s\n", printableID(r.ClientID), printable(r.Resource), printable(r.Dimension))
 	fmt.Fprintf(w, "Next request:\t%s\n", describeStanding(r))
 	if r.Block != nil {
 		fmt.Fprintf(w, "Blocked:\tuntil %s, %s\n", localTime(r.Block.Until), describeBlocker(r.Block))
@@ -142,7 +142,7 @@ func printBlocks(w io.Writer, list *cluster.Blocks) {
 		fmt.Fprintln(w, "CLIENT\tSINCE\tUNTIL\tWHY")
 	}
 	for _, b := range list.Blocks {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", printable(b.ClientID), localTime(b.Since), localTime(b.Until), describeBlocker(&b))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", printableID(b.ClientID), localTime(b.Since), localTime(b.Until), describeBlocker(&b))
 	}
 	if more := list.Total - len(list.Blocks); more > 0 {
 		fmt.Fprintf(w, "And %s more.\n", humanize.Comma(int64(more)))

@@ -44,6 +44,15 @@ func printable(text string) string {
 	return out.String()
 }
 
+// printableID is printable for a client id. One with a space at either end is
+// quoted, or it would look like another.
+func printableID(id string) string {
+	if strings.TrimSpace(id) != id {
+		return strconv.Quote(id)
+	}
+	return printable(id)
+}
+
 // printableLines is printable for a message of several lines, which may be indented.
 func printableLines(text string) string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")

@@ -48,7 +48,7 @@ name. For a move that ends by itself, use weir assign.`,
 }
 
 func printTier(w io.Writer, c *store.Client) {
-	switch id := printable(c.ClientID); c.Source {
+	switch id := printableID(c.ClientID); c.Source {
 	case policy.SourceRequest:
 		fmt.Fprintf(w, "Client %s is in the tier that its requests name.\n", id)
 	case policy.SourceFile:

@@ -113,8 +113,8 @@ func printDenied(w io.Writer, clients []cluster.DeniedClient) {
 			where = "(Envoy rule)"
 		}
 		if c.Blocked {
-			last += ", blocked"
+			last += ", by a block"
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", humanize.Comma(c.Denied), printable(c.ClientID), cell(c.Policy), where, last)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", humanize.Comma(c.Denied), printableID(c.ClientID), cell(c.Policy), where, last)
 	}
 }

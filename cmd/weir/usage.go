@@ -98,7 +98,7 @@ func printUsage(w io.Writer, rows []usagecsv.Row) error {
 		fmt.Fprintln(table, "CLIENT\tDAY (UTC)\tALLOWED\tDENIED")
 	}
 	for _, row := range rows {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printable(row.ClientID), row.Date, humanize.Comma(row.Allowed), humanize.Comma(row.Denied))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printableID(row.ClientID), row.Date, humanize.Comma(row.Allowed), humanize.Comma(row.Denied))
 	}
 	return table.Flush()
 }

@@ -12,7 +12,7 @@ export async function refreshTop() {
   const top = await get("top?window=5m&limit=8");
   const most = top.clients[0]?.denied;
   show(byId("top"), top.clients.length === 0 ? quiet("Nobody has been denied.") : table([
-    ["Client", (row) => el("div", "", clientButton(row), row.blocked && el("div", "bad", "blocked"))],
+    ["Client", (row) => el("div", "", clientButton(row), row.blocked && el("div", "bad", "by a block"))],
     ["Policy", (row) => text(row.policy), "name-cell"],
     ["", (row) => meter(row.denied / most, "denied"), "meter-cell"],
     ["Denied", (row) => count(row.denied), "number"],
