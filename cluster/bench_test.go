@@ -26,8 +26,9 @@ func startAlone(t testing.TB, config cluster.Config) *cluster.Node {
 }
 
 // benchmarkChecks sends batches of random clients from all cores. One iteration is one decision.
-func benchmarkChecks(b *testing.B, nodes []*cluster.Node, clients, batch int) {
+func benchmarkChecks(b *testing.B, nodes []*cluster.Node, clients int) {
 	b.Helper()
+	const batch = 500
 	keys := make([]cluster.Key, clients)
 	for i := range keys {
 		keys[i] = key(fmt.Sprint("client-", i))
@@ -58,15 +59,15 @@ func benchmarkChecks(b *testing.B, nodes []*cluster.Node, clients, batch int) {
 func BenchmarkCheckBatch(b *testing.B) {
 	for _, clients := range []int{1, 100_000} {
 		b.Run(fmt.Sprint("alone/keys=", clients), func(b *testing.B) {
-			benchmarkChecks(b, []*cluster.Node{startAlone(b, cluster.Config{Policies: parse(b, neverDenies)})}, clients, 500)
+			benchmarkChecks(b, []*cluster.Node{startAlone(b, cluster.Config{Policies: parse(b, neverDenies)})}, clients)
 		})
 	}
 	b.Run("saved/keys=100000", func(b *testing.B) {
 		node := startAlone(b, cluster.Config{Policies: parse(b, neverDenies), DataDir: b.TempDir()})
-		benchmarkChecks(b, []*cluster.Node{node}, 100_000, 500)
+		benchmarkChecks(b, []*cluster.Node{node}, 100_000)
 	})
 	b.Run("three-nodes/keys=100000", func(b *testing.B) {
-		benchmarkChecks(b, startCluster(b, 3, neverDenies), 100_000, 500)
+		benchmarkChecks(b, startCluster(b, 3, neverDenies), 100_000)
 	})
 }
 

@@ -24,7 +24,7 @@ func (f *regionFlags) parse() (map[string][]string, error) {
 	peers := map[string][]string{}
 	for _, value := range f.peers {
 		region := ""
-		for _, addr := range strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(value)) {
+		for addr := range strings.FieldsSeq(strings.NewReplacer(",", " ", ";", " ").Replace(value)) {
 			if name, rest, named := strings.Cut(addr, "="); named {
 				region, addr = name, rest
 			}

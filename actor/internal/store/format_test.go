@@ -50,7 +50,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 	for mode, secret := range secrets {
 		f := newFixture(t, copyGolden(t, mode), secret)
 		assert.Equal(t, append(slices.Clone(goldenBlocks), "in the second segment"), f.load())
-		assert.Equal(t, "a record", string(f.get("node")))
+		assert.Equal(t, "a record", string(f.getNode()))
 		assert.Empty(t, f.output.String())
 	}
 }

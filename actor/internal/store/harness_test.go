@@ -100,9 +100,9 @@ func (f *fixture) load() []string {
 	return blocks
 }
 
-func (f *fixture) get(name string) []byte {
+func (f *fixture) getNode() []byte {
 	f.t.Helper()
-	data, err := f.Get(name)
+	data, err := f.Get("node")
 	require.NoError(f.t, err)
 	return data
 }

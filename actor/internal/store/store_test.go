@@ -71,20 +71,20 @@ func TestOpenRemovesItsOwnLeftoversOnly(t *testing.T) {
 
 func TestRecordsAreReplacedWhole(t *testing.T) {
 	inBothModes(t, func(t *testing.T, f *fixture) {
-		assert.Nil(t, f.get("node"))
+		assert.Nil(t, f.getNode())
 		var writers sync.WaitGroup
 		for i := range 8 {
 			writers.Go(func() {
-				assert.NoError(t, f.Put("node", []byte(strings.Repeat(strconv.Itoa(i), 100))))
+				assert.NoError(t, f.Put("node", []byte(strings.Repeat(strconv.Itoa(i), 100)))) //nolint:testifylint // This is not the test's goroutine.
 				data, err := f.Get("node")
-				assert.NoError(t, err)
+				assert.NoError(t, err) //nolint:testifylint // The same.
 				assert.Equal(t, 100, strings.Count(string(data), string(data[:1])))
 			})
 		}
 		writers.Wait()
 		require.NoError(t, f.Put("node", nil))
 		f.reopen()
-		assert.Equal(t, []byte{}, f.get("node"), "empty is not absent")
+		assert.Equal(t, []byte{}, f.getNode(), "empty is not absent")
 	})
 }
 
@@ -99,7 +99,7 @@ func TestADamagedRecordIsSetAside(t *testing.T) {
 			inBothModes(t, func(t *testing.T, f *fixture) {
 				require.NoError(t, f.Put("node", []byte("a")))
 				damaged := f.reopenAfter("node.rec", damage)
-				assert.Nil(t, f.get("node"))
+				assert.Nil(t, f.getNode())
 				assert.Equal(t, 1, f.Damaged())
 				assert.Contains(t, f.output.String(), "node.rec.damaged-1")
 				assert.Equal(t, map[string]string{lockName: "", "node.rec.damaged-1": damaged}, readDir(t, f.dir))

@@ -36,7 +36,8 @@ func (w *Worker) copySome() (more bool) {
 		}
 		w.replicate() // a marker must follow the last change
 		before := len(p.out)
-		for end := before + left; len(p.out) < end && w.copyNext(p, end); {
+		for end, found := before+left, true; found && len(p.out) < end; {
+			found = w.copyNext(p, end)
 		}
 		w.confirm(p)
 		if left -= len(p.out) - before; left <= 0 {

@@ -101,7 +101,7 @@ func TestACutLinkHoldsBoundedMemoryAndCatchesUp(t *testing.T) {
 
 	us.sendAll(t, eu)
 	for client := range uint64(clients) {
-		require.EqualValues(t, perMinute.Max-rounds, eu.apply(client, perMinute, algorithms.Peek, 0).Remaining)
+		require.Equal(t, perMinute.Max-rounds, eu.apply(client, perMinute, algorithms.Peek, 0).Remaining)
 	}
 }
 
@@ -166,8 +166,8 @@ func TestAResetCrossesOnceEvenWhileTheClientSpends(t *testing.T) {
 		eu.apply(1, perMinute, algorithms.Charge, 1)
 		exchange()
 	}
-	assert.EqualValues(t, perMinute.Max-20, us.apply(1, perMinute, algorithms.Peek, 0).Remaining)
-	assert.EqualValues(t, perMinute.Max-20, eu.apply(1, perMinute, algorithms.Peek, 0).Remaining)
+	assert.Equal(t, perMinute.Max-20, us.apply(1, perMinute, algorithms.Peek, 0).Remaining)
+	assert.Equal(t, perMinute.Max-20, eu.apply(1, perMinute, algorithms.Peek, 0).Remaining)
 }
 
 func TestABlockCrosses(t *testing.T) {

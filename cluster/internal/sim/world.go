@@ -95,7 +95,7 @@ func (w *world) after(wait int64, f func()) {
 func (w *world) pass(duration int64) {
 	for end := w.now + duration; ; w.now++ {
 		if due := w.calendar[w.now]; due != nil {
-			for i := 0; i < len(*due); i++ { // it grows meanwhile
+			for i := 0; i < len(*due); i++ { //nolint:intrange // It grows meanwhile.
 				(*due)[i]()
 			}
 			*due, w.spare = (*due)[:0], append(w.spare, due)

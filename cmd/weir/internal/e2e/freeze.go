@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"syscall"
 
 	"github.com/stretchr/testify/require"
@@ -15,7 +16,7 @@ func (n *Node) Freeze() {
 	n.Signal(syscall.SIGSTOP)
 	var status syscall.WaitStatus
 	for {
-		if _, err := syscall.Wait4(n.cmd.Process.Pid, &status, syscall.WUNTRACED, nil); err != syscall.EINTR { //nolint:errorlint // It is a bare errno.
+		if _, err := syscall.Wait4(n.cmd.Process.Pid, &status, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
 			require.NoError(n.t, err)
 			break
 		}
