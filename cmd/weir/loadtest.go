@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir-limiter/weir/internal/garbage"
 	"github.com/weir-limiter/weir/loadtest"
 )
 
@@ -103,6 +104,7 @@ func (o *loadtestOptions) run(cmd *cobra.Command) error {
 	}
 	ctx, cancel := interruptible(cmd.Context())
 	defer cancel()
+	go garbage.Pace(ctx) // a small heap would be collected so often that it showed in the latency
 	stop := showProgress(cmd.ErrOrStderr(), harness.Progress)
 	result, err := harness.Run(ctx)
 	stop()

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir-limiter/weir/cmd/weir/internal/memory"
+	"github.com/weir-limiter/weir/internal/garbage"
 	"github.com/weir-limiter/weir/transport/server"
 )
 
@@ -93,7 +94,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	go memory.Pace(ctx)
+	go garbage.Pace(ctx)
 	node, err := server.Start(config)
 	if err != nil {
 		return nameListenerFlag(err)

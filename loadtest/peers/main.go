@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weir-limiter/weir/internal/garbage"
 )
 
 func main() {
@@ -37,6 +39,7 @@ func newCommand() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			go garbage.Pace(cmd.Context()) // for the load generator, and so alike for every entrant
 			if c.rounds < 1 {
 				return errors.New("--rounds must be positive")
 			}

@@ -3,6 +3,7 @@
 package link
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -113,6 +114,7 @@ func (l *Link) write() {
 	defer l.Close()
 	var sending [][]byte
 	for range l.wake {
+		runtime.Gosched() // the other actors may have something for the same write
 		l.mu.Lock()
 		if len(sending) > 0 && cap(sending[0]) <= 2*frameBytes {
 			l.spare = sending[0][:0]

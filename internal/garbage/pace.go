@@ -1,4 +1,5 @@
-package memory
+// Package garbage paces the garbage collector of a whole process.
+package garbage
 
 import (
 	"context"
