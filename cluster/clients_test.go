@@ -191,7 +191,7 @@ func BenchmarkWatchedChecks(b *testing.B) {
 		b.Run(option, func(b *testing.B) {
 			policies := "default: p\npolicies: [{name: p, algorithm: sliding_counter, max_requests: 1000000000, window: 1h, " + option + "}]"
 			node := startAlone(b, cluster.Config{Policies: parse(b, policies)})
-			benchmarkChecks(b, []*cluster.Node{node}, 100_000, 500)
+			benchmarkChecks(b, []*cluster.Node{node}, 100_000)
 			b.ReportMetric(float64(node.Stats().MemoryBytes)/100_000, "B/client")
 		})
 	}

@@ -34,29 +34,43 @@ func (n *Node) CheckBatch(ctx context.Context, checks []Check, answers []Answer)
 	case n.life.Err() != nil:
 		return ErrClosed
 	}
-	w := n.workspaces.Get().(*workspace)
 	for len(checks) > 0 {
 		size := min(len(checks), keptPlans)
-		if err := w.decide(ctx, checks[:size], answers[:size]); err != nil {
+		if err := n.admit(ctx, checks[:size], answers[:size]); err != nil {
 			return err
 		}
 		checks, answers = checks[size:], answers[size:]
 	}
+	return nil
+}
+
+func (n *Node) admit(ctx context.Context, checks []Check, answers []Answer) error {
+	started := time.Since(n.clock.zero)
+	admitted := n.gate.enter(ctx, int64(len(checks)))
+	if admitted {
+		defer n.gate.leave(int64(len(checks)))
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	w := n.workspaces.Get().(*workspace)
+	w.shedding = !admitted
+	if err := w.decide(ctx, checks, answers, started); err != nil {
+		return err
+	}
+	w.shedding = false
 	n.workspaces.Put(w)
 	return nil
 }
 
-func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer, started time.Duration) error {
 	n := w.node
-	started, pulse, policies := time.Since(n.clock.zero), n.clock.pulse.Load(), n.policies.Load()
+	pulse, policies := n.clock.pulse.Load(), n.policies.Load()
 	now := started.Milliseconds() + pulse.Offset
 	w.plans = slices.Grow(w.plans[:0], len(checks))[:len(checks)]
 	for i := range checks {
 		if answers[i].Err = checks[i].validate(); answers[i].Err == nil {
-			w.plans[i].blocked = &n.traffic.blocks.shardSet
+			w.plans[i].blocked, w.plans[i].shed = &n.traffic.blocks.shardSet, w.shedding
 			w.plans[i].begin(&checks[i], policies, now)
 		} else {
 			answers[i] = Answer{Err: answers[i].Err, Limits: answers[i].Limits[:0]}

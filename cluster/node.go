@@ -43,6 +43,7 @@ type Node struct {
 	pool       *actor.Pool[input]
 	workers    []*worker
 	workspaces sync.Pool
+	gate       *gate
 	tally      tally
 	traffic    traffic
 
@@ -70,6 +71,7 @@ func Start(config Config) (*Node, error) {
 	n.life, n.end = context.WithCancel(context.Background())
 	n.closeOnce, n.calls = sync.OnceValue(n.close), call.New(n.dialForCalls)
 	n.workspaces.New = func() any { return n.newWorkspace() }
+	n.gate = newGate(config.Actors)
 	n.clock.start()
 	n.state.start()
 	n.tally.start()

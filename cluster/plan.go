@@ -23,6 +23,8 @@ type plan struct {
 	watches   []shard.Watch
 	// blocked is set by the plan's owner. If it is nil, no key without limits meets a block.
 	blocked *shardSet
+	// shed, set by the owner too, says that no shard will be asked, so that digests can be spared.
+	shed bool
 }
 
 // label says what a charge is for.
@@ -68,7 +70,10 @@ func (p *plan) addKey(key *Key, index int32, policies *policy.Set, now int64) {
 		p.addUncounted(key, index, cmp.Or(match.Policy, noPolicy))
 		return
 	}
-	home, client := shard.Of(key.ClientID), shard.ClientOf(key.ClientID)
+	home, client := shard.Of(key.ClientID), shard.Client{}
+	if !p.shed {
+		client = shard.ClientOf(key.ClientID)
+	}
 	if match.Policy.TrackUsage || match.Policy.Block != nil {
 		p.watch(key.ClientID, client, match.Policy)
 	}
@@ -80,9 +85,13 @@ func (p *plan) addKey(key *Key, index int32, policies *policy.Set, now int64) {
 		} else if limit.PerClient {
 			name.ScopeKind, name.Scope = shard.ScopePattern, match.Pattern
 		}
+		var counter shard.Key
+		if !p.shed {
+			counter = client.Counter(name, limit.Limit)
+		}
 		p.labels = append(p.labels, label{match.Policy, limit, home, index, int32(len(p.labels))})
 		p.charges = append(p.charges, shard.Charge{
-			Key: client.Counter(name, limit.Limit), Limit: limit.Limit, Cost: key.cost(), Shadow: limit.Shadow,
+			Key: counter, Limit: limit.Limit, Cost: key.cost(), Shadow: limit.Shadow,
 			Watched: match.Policy.Block != nil && !limit.Shadow, Regional: match.Policy.Regional,
 		})
 	}

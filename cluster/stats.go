@@ -35,7 +35,7 @@ type Stats struct {
 	// TopDisplaced counts the denied clients that gave way to others in the table behind Top.
 	TopDisplaced int64
 
-	// Queued counts the operations in mailboxes, and Waiting those that wait for another node.
+	// Queued counts the checks and operations that wait for their turn, and Waiting those that wait for another node.
 	Queued, Waiting int64
 	// Shed counts the operations refused for overload, and Failed those that found no holder in time.
 	Shed, Failed int64
@@ -80,8 +80,9 @@ type Stats struct {
 func (n *Node) Stats() Stats {
 	pool := n.pool.Stats()
 	s := Stats{
-		Status: n.statusOfMembers(), Queued: pool.Queued, Shed: pool.Shed, ClockDriftMs: n.clock.pulse.Load().Drift,
-		DiskBytes: pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
+		Status: n.statusOfMembers(), Queued: pool.Queued + n.gate.waiting.Load(), Shed: pool.Shed + n.gate.shed.Load(),
+		ClockDriftMs: n.clock.pulse.Load().Drift,
+		DiskBytes:    pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
 	}
 	n.tally.read(&s)
 	n.traffic.read(&s)

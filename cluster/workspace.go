@@ -24,6 +24,8 @@ type workspace struct {
 	done    chan struct{}
 	// finishOne is the method value of batchDone, made once.
 	finishOne func()
+	// shedding ends every operation as unavailable.
+	shedding bool
 }
 
 func (n *Node) newWorkspace() *workspace {
@@ -80,7 +82,7 @@ func (w *workspace) endRound() {
 
 func (w *workspace) submit(actor int) {
 	b := &w.batches[actor]
-	if w.node.pool.Offer(actor, input{batch: b}, len(b.Ops)) {
+	if !w.shedding && w.node.pool.Offer(actor, input{batch: b}, len(b.Ops)) {
 		return
 	}
 	for _, op := range b.Ops {

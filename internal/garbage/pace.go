@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// The heap may grow by minGarbage between two collections, or by a garbageShare'th if that is more.
+	// The heap may grow by the most of these between two collections: minGarbage, a
+	// garbageShare'th, and twice what the collector has to scan.
 	minGarbage   = 32 << 20
 	garbageShare = 10
 	paceEvery    = 100 * time.Millisecond
@@ -25,11 +26,11 @@ func Pace(ctx context.Context) {
 	}
 	ticker := time.NewTicker(paceEvery)
 	defer ticker.Stop()
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
 	for current := 0; ; {
-		metrics.Read(live)
+		metrics.Read(heap)
 		// Setting it stops the world, so small changes are not worth it.
-		if wanted := gcPercent(live[0].Value.Uint64()); 8*max(wanted-current, current-wanted) > current {
+		if wanted := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()); 8*max(wanted-current, current-wanted) > current {
 			current = wanted
 			debug.SetGCPercent(wanted)
 		}
@@ -41,6 +42,6 @@ func Pace(ctx context.Context) {
 	}
 }
 
-func gcPercent(liveBytes uint64) int {
-	return int(max(100*minGarbage/max(liveBytes, minGarbage/4), 100/garbageShare))
+func gcPercent(liveBytes, scannedBytes uint64) int {
+	return int(max(100*max(minGarbage, 2*min(scannedBytes, liveBytes))/max(liveBytes, minGarbage/4), 100/garbageShare))
 }

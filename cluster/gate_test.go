@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-limiter/weir/policy"
+)
+
+func TestABurstWaitsAndAnOverloadIsShedInPart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const checks = 10
+		g := newGate(1)
+		require.True(t, g.enter(t.Context(), g.capacity))
+		waitFor := func(room time.Duration) {
+			t.Helper()
+			started := time.Now()
+			time.AfterFunc(room, func() { g.leave(checks) })
+			require.True(t, g.enter(t.Context(), checks))
+			assert.Equal(t, room, time.Since(started))
+		}
+		for range 2 * decidedPerShed {
+			waitFor(gatePatience / 2)
+		}
+		waitFor(gatePatience)
+
+		started := time.Now()
+		assert.False(t, g.enter(t.Context(), checks))
+		assert.False(t, g.enter(t.Context(), checks))
+		assert.Zero(t, time.Since(started))
+		waitFor(time.Millisecond) // the credit is used up
+		assert.EqualValues(t, 2*checks, g.shed.Load())
+
+		time.Sleep(overloadMemory) // on the bubble's clock
+		for range 2 * decidedPerShed {
+			waitFor(time.Millisecond)
+		}
+
+		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		assert.False(t, g.enter(impatient, checks))
+		assert.Zero(t, g.waiting.Load())
+	})
+}
+
+func TestAShedCheckIsAnsweredByOnFailureAndSpendsNothing(t *testing.T) {
+	policies, err := policy.Parse("p.yaml", []byte(`
+policies:
+  - {name: open, tier: open, algorithm: sliding_log, max_requests: 1, window: 1h}
+  - {name: closed, tier: closed, algorithm: sliding_log, max_requests: 1, window: 1h, on_failure: deny}
+`))
+	require.NoError(t, err)
+	n, err := Start(Config{Policies: policies, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, n.Close()) }()
+	require.NoError(t, n.WaitReady(t.Context()))
+	ask := func(tier string) Answer {
+		answer, err := n.Check(context.Background(), Check{Keys: []Key{{ClientID: tier, Resource: "/", Dimension: "user", Tier: tier}}})
+		require.NoError(t, err)
+		return answer
+	}
+
+	require.True(t, n.gate.enter(t.Context(), n.gate.capacity))
+	n.gate.overloadedUntil.Store(math.MaxInt64)
+	n.gate.credit.Store(2 * decidedPerShed)
+	for tier, allowed := range map[string]bool{"open": true, "closed": false} {
+		answer := ask(tier)
+		assert.Equal(t, ReasonUnavailable, answer.Reason)
+		assert.Equal(t, allowed, answer.Allowed)
+	}
+	assert.EqualValues(t, 2, n.Stats().Shed)
+
+	n.gate.leave(n.gate.capacity)
+	assert.Equal(t, ReasonOK, ask("open").Reason)
+}
