@@ -1,14 +1,12 @@
 package actor
 
 import (
-	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/weir-limiter/weir/internal/wire"
 	"github.com/weir-limiter/weir/shard"
 )
 
@@ -30,8 +28,6 @@ const (
 
 // saver writes changed records behind. It pulls them from the actors and has no
 // queue: with a slow disk they wait in the tables, each once.
-//
-// A block is a sequence of: shard (4 bytes), length (4 bytes), records.
 type saver struct {
 	log    *DiskLog
 	logger *slog.Logger
@@ -39,7 +35,7 @@ type saver struct {
 	// do runs a function on the goroutine that owns a table.
 	do func(table int, f func(*shard.Table)) bool
 
-	block            []byte
+	block            shard.Bundle
 	savedAt, retryAt time.Time
 	// records is the size of the tables at the last save, and recordBytes their mean size on disk.
 	records, recordBytes int64
@@ -66,19 +62,11 @@ func openSaver(disk *Disk, tables []*shard.Table, logger *slog.Logger) (*saver, 
 }
 
 func (s *saver) restore(block []byte) error {
-	r, now := wire.NewReader(block), time.Now().UnixMilli()
-	for r.Len() > 0 {
-		id := r.Uint32()
-		r.Require(id < shard.Count)
-		records := r.Take(int(r.Uint32()))
-		if r.Err() != nil {
-			break
-		}
-		if _, err := s.tables[int(id)%len(s.tables)].Absorb(shard.ID(id), records, shard.Restore, 0, now); err != nil {
-			return err
-		}
-	}
-	return r.Err()
+	now := time.Now().UnixMilli()
+	return shard.Bundle(block).Each(shard.Count, func(id shard.ID, records []byte) error {
+		_, err := s.tables[int(id)%len(s.tables)].Absorb(id, records, shard.Restore, 0, now)
+		return err
+	})
 }
 
 func (s *saver) start(do func(int, func(*shard.Table)) bool) {
@@ -169,11 +157,7 @@ func (s *saver) saveChanges() (err error) {
 
 // add puts a record in the block, and reports whether there is room for more.
 func (s *saver) add(change shard.Change) bool {
-	s.block = binary.LittleEndian.AppendUint64(s.block, uint64(change.Shard))
-	start := len(s.block)
-	s.block = change.Append(s.block)
-	binary.LittleEndian.PutUint32(s.block[start-4:], uint32(len(s.block)-start))
-	return len(s.block) < blockBytes
+	return s.block.Add(change) < blockBytes
 }
 
 func (s *saver) write() error {

@@ -115,7 +115,7 @@ func (r *Reader) Count() int {
 func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
 
 // AppendBytes appends text behind its length.
-func AppendBytes[Text string | []byte](b []byte, text Text) []byte {
+func AppendBytes[Text string | ~[]byte](b []byte, text Text) []byte {
 	return append(AppendCount(b, len(text)), text...)
 }
 

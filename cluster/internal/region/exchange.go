@@ -74,8 +74,8 @@ func (e *Exchange) Remove(o *Outbox) {
 // goroutine. It reports whether there is more to move now.
 func (e *Exchange) Collect(w *protocol.Worker, t *shard.Table, now int64) (more bool) {
 	held, cold := w.NewHolds()
-	var news records
-	t.Drain(shard.Regions, func(change shard.Change) bool { return news.add(change) < chunkBytes })
+	var news shard.Bundle
+	t.Drain(shard.Regions, func(change shard.Change) bool { return news.Add(change) < chunkBytes })
 	more = len(news) >= chunkBytes
 	for _, o := range e.outboxes {
 		if cold {

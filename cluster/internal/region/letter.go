@@ -1,8 +1,6 @@
 package region
 
 import (
-	"encoding/binary"
-
 	"github.com/weir-limiter/weir/internal/wire"
 	"github.com/weir-limiter/weir/shard"
 )
@@ -16,7 +14,7 @@ type Letter struct {
 	Time  int64
 	// Resync asks every node of the receiving region for all that it holds. In a reply it says that all have heard.
 	Resync  bool
-	Records []byte
+	Records shard.Bundle
 	// Others are the further regions that the sender reaches.
 	Others []Contact
 }
@@ -52,35 +50,19 @@ func Decode(data []byte) (Letter, error) {
 	return l, r.Err()
 }
 
-// records is a sequence of: shard (4 bytes), length (4 bytes), records of that shard.
-type records []byte
-
-// add returns the new length.
-func (r *records) add(change shard.Change) int {
-	b := binary.LittleEndian.AppendUint64(*r, uint64(change.Shard))
-	start := len(b)
-	b = change.Append(b)
-	binary.LittleEndian.PutUint32(b[start-4:], uint32(len(b)-start))
-	*r = b
-	return len(b)
-}
-
 // Imports returns the operations that apply the letter's records: one for each
 // shard, since two could overtake each other.
 func (l *Letter) Imports(shards int) ([]*shard.Op, error) {
 	var ops []*shard.Op
 	byShard := map[shard.ID]*shard.Op{}
-	r := wire.NewReader(l.Records)
-	for r.Len() > 0 {
-		s := shard.ID(r.Uint32())
-		r.Require(int(s) < shards)
-		payload := r.Take(int(r.Uint32()))
+	err := l.Records.Each(shards, func(s shard.ID, records []byte) error {
 		if op := byShard[s]; op != nil {
-			op.Memo = append(op.Memo, payload...)
+			op.Memo = append(op.Memo, records...)
 		} else {
-			op = &shard.Op{Shard: s, Action: shard.Import, Memo: payload}
+			op = &shard.Op{Shard: s, Action: shard.Import, Memo: records}
 			byShard[s], ops = op, append(ops, op)
 		}
-	}
-	return ops, r.Err()
+		return nil
+	})
+	return ops, err
 }

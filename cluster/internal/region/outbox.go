@@ -31,7 +31,7 @@ type Outbox struct {
 }
 
 type chunk struct {
-	records     records
+	records     shard.Bundle
 	collectedAt int64
 }
 
@@ -57,7 +57,7 @@ func (o *Outbox) owe(s shard.ID) {
 	}
 }
 
-func (o *Outbox) push(r records, now int64) {
+func (o *Outbox) push(r shard.Bundle, now int64) {
 	if len(r) == 0 {
 		return
 	}
@@ -82,7 +82,7 @@ func (o *Outbox) copyOwed(w *protocol.Worker, t *shard.Table, now int64) (more b
 			o.owe(stripe.Shard(i))
 		}
 	}
-	var copied records
+	var copied shard.Bundle
 	for steps := 0; owed.copying || len(owed.shards) > 0; steps++ {
 		if more = steps >= copySteps || len(copied) >= chunkBytes; more {
 			break
@@ -94,7 +94,7 @@ func (o *Outbox) copyOwed(w *protocol.Worker, t *shard.Table, now int64) (more b
 		// A shard that has moved on is owed by its new holder.
 		owed.copying = w.Holds(owed.current) && !t.CopyShard(owed.current, &owed.cursor, func(change shard.Change) bool {
 			if steps++; change.CrossesRegions() {
-				copied.add(change)
+				copied.Add(change)
 			}
 			return steps < copySteps && len(copied) < chunkBytes
 		})

@@ -1,0 +1,39 @@
+package shard
+
+import (
+	"encoding/binary"
+
+	"github.com/weir-limiter/weir/internal/wire"
+)
+
+// Bundle is changes from any shards, as they go to disk and to other regions.
+// It is a sequence of: shard (4 bytes), length (4 bytes), records of that shard.
+type Bundle []byte
+
+// Add appends a change, and returns the bundle's new length.
+func (b *Bundle) Add(change Change) int {
+	data := binary.LittleEndian.AppendUint64(*b, uint64(change.Shard))
+	start := len(data)
+	data = change.Append(data)
+	binary.LittleEndian.PutUint32(data[start-4:], uint32(len(data)-start))
+	*b = data
+	return len(data)
+}
+
+// Each passes every change's records to visit, and stops at the first error.
+// A shard that is not below shards is one.
+func (b Bundle) Each(shards int, visit func(id ID, records []byte) error) error {
+	r := wire.NewReader(b)
+	for r.Len() > 0 {
+		id := r.Uint32()
+		r.Require(int64(id) < int64(shards))
+		records := r.Take(int(r.Uint32()))
+		if r.Err() != nil {
+			break
+		}
+		if err := visit(ID(id), records); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
