@@ -1,20 +1,18 @@
 package shard
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // bin is a dense array of records, with a hash index once there are more than a
 // few. Removal moves the last record into the gap, so a scan from the end to the
 // start sees every record that stays, even if it is interrupted by changes.
 type bin struct {
-	records []record
+	records row
 	// index is open-addressed. A slot is 0, or 8 bits of hash above position+1.
 	index []uint32
 }
 
 const (
+	// unindexedRecords fit a row's last chunk.
 	unindexedRecords = 4
 	positionBits     = 24
 	positionMask     = 1<<positionBits - 1
@@ -45,8 +43,8 @@ func (b *bin) next(slot int) int {
 // find returns a key's position, or absent.
 func (b *bin) find(key Key, hash indexHash) int {
 	if b.index == nil {
-		for i := range b.records {
-			if b.records[i].key == key {
+		for i := range b.records.last {
+			if b.records.last[i].key == key {
 				return i
 			}
 		}
@@ -55,7 +53,7 @@ func (b *bin) find(key Key, hash indexHash) int {
 	slot, tag := hash.of(key, len(b.index))
 	for ; b.index[slot] != 0; slot = b.next(slot) {
 		if entry := b.index[slot]; entry&^positionMask == tag {
-			if i := int(entry&positionMask) - 1; b.records[i].key == key {
+			if i := int(entry&positionMask) - 1; b.records.at(i).key == key {
 				return i
 			}
 		}
@@ -65,17 +63,20 @@ func (b *bin) find(key Key, hash indexHash) int {
 
 // add appends a record whose key is absent, and returns its position.
 func (b *bin) add(r record, hash indexHash) int {
-	if len(b.records) == cap(b.records) {
-		b.resize(hash)
+	i := b.records.len()
+	b.records.push(r)
+	switch {
+	case 3*i < 2*len(b.index):
+		b.link(i, hash)
+	case i >= unindexedRecords:
+		b.reindex(hash)
 	}
-	b.records = append(b.records, r)
-	b.link(len(b.records)-1, hash)
-	return len(b.records) - 1
+	return i
 }
 
 // remove puts the last record in the place of the one at position i.
 func (b *bin) remove(i int, hash indexHash) {
-	last := len(b.records) - 1
+	last := b.records.len() - 1
 	if b.index != nil {
 		b.unlink(b.slotOf(i, hash), hash)
 		if i != last {
@@ -83,36 +84,26 @@ func (b *bin) remove(i int, hash indexHash) {
 			b.index[slot] = b.index[slot]&^positionMask | uint32(i+1)
 		}
 	}
-	b.records[i] = b.records[last]
-	b.records = b.records[:last]
-	if 2*last <= cap(b.records) {
-		b.resize(hash)
+	*b.records.at(i) = *b.records.at(last)
+	if b.records.pop(); 3*last < len(b.index) {
+		b.reindex(hash)
 	}
 }
 
-// resize leaves a fifth to spare. Small steps keep memory close to the number of
-// records, and a bin is small enough to copy without a pause.
-func (b *bin) resize(hash indexHash) {
-	n := len(b.records)
-	if n == 0 && cap(b.records) > 0 {
-		b.records, b.index = nil, nil
-		return
-	}
-	b.records = append(slices.Grow([]record(nil), n+n/5+1), b.records...)
+// reindex makes an index that is half full. It is made again at two thirds and
+// at one third, and a bin is small enough for that to cause no pause.
+func (b *bin) reindex(hash indexHash) {
 	b.index = nil
-	if room := cap(b.records); room > unindexedRecords {
-		b.index = make([]uint32, room+room/2)
-		for i := range b.records {
+	if n := b.records.len(); n > unindexedRecords {
+		b.index = make([]uint32, 2*n)
+		for i := range n {
 			b.link(i, hash)
 		}
 	}
 }
 
 func (b *bin) link(i int, hash indexHash) {
-	if b.index == nil {
-		return
-	}
-	slot, tag := hash.of(b.records[i].key, len(b.index))
+	slot, tag := hash.of(b.records.at(i).key, len(b.index))
 	for b.index[slot] != 0 {
 		slot = b.next(slot)
 	}
@@ -120,7 +111,7 @@ func (b *bin) link(i int, hash indexHash) {
 }
 
 func (b *bin) slotOf(i int, hash indexHash) int {
-	slot, _ := hash.of(b.records[i].key, len(b.index))
+	slot, _ := hash.of(b.records.at(i).key, len(b.index))
 	for b.index[slot]&positionMask != uint32(i+1) {
 		slot = b.next(slot)
 	}
@@ -131,7 +122,7 @@ func (b *bin) slotOf(i int, hash indexHash) int {
 func (b *bin) unlink(gap int, hash indexHash) {
 	slots := len(b.index)
 	for slot := b.next(gap); b.index[slot] != 0; slot = b.next(slot) {
-		home, _ := hash.of(b.records[b.index[slot]&positionMask-1].key, slots)
+		home, _ := hash.of(b.records.at(int(b.index[slot]&positionMask)-1).key, slots)
 		if (slot-home+slots)%slots >= (slot-gap+slots)%slots {
 			b.index[gap], gap = b.index[slot], slot
 		}

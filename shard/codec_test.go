@@ -74,7 +74,7 @@ func TestTheFormatsAndDigestsDoNotChange(t *testing.T) {
 
 func TestSizesThatTheMemoryFiguresRestOn(t *testing.T) {
 	assert.LessOrEqual(t, unsafe.Sizeof(record{}), uintptr(56))
-	assert.LessOrEqual(t, unsafe.Sizeof(partition{}), uintptr(64))
+	assert.LessOrEqual(t, unsafe.Sizeof(partition{}), uintptr(88))
 }
 
 func TestDistinctNamesHaveDistinctKeys(t *testing.T) {

@@ -17,8 +17,8 @@ type Cursor struct {
 // step returns the position of the next record of p, or absent at its end.
 func (c *Cursor) step(p *partition) int {
 	for b := p.bin(c.bin); b != nil; b = p.bin(c.bin) {
-		if c.left == 0 || c.left > len(b.records) {
-			c.left = len(b.records) + 1
+		if c.left == 0 || c.left > b.records.len() {
+			c.left = b.records.len() + 1
 		}
 		if c.left--; c.left > 0 {
 			return c.bin<<positionBits | (c.left - 1)

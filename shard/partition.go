@@ -4,7 +4,7 @@ import "iter"
 
 // partition is one shard's records. Nearly always they fit its first bin. One
 // client with millions of resources spills into many more, chosen by hash, so
-// that growing or shrinking never copies more than a small part of them.
+// that growing or shrinking never indexes more than a small part of them.
 //
 // A record's position is its bin's number above its place in that bin.
 type partition struct {
@@ -32,9 +32,9 @@ func (seed indexHash) spillBin(key Key) int { return 1 + int(uint32(seed.mix(key
 
 func (p *partition) len() int {
 	if p.spill == nil {
-		return len(p.first.records)
+		return p.first.records.len()
 	}
-	return len(p.first.records) + p.spill.records
+	return p.first.records.len() + p.spill.records
 }
 
 // bin returns nil for a number past the last bin.
@@ -51,15 +51,15 @@ func (p *partition) bin(number int) *bin {
 // at returns the record at a position. It is valid until one is added or removed.
 func (p *partition) at(i int) *record {
 	if i <= positionMask {
-		return &p.first.records[i]
+		return p.first.records.at(i)
 	}
-	return &p.spill.bins[i>>positionBits-1].records[i&positionMask]
+	return p.spill.bins[i>>positionBits-1].records.at(i & positionMask)
 }
 
 // has says whether any record is at a position.
 func (p *partition) has(i int) bool {
 	b := p.bin(i >> positionBits)
-	return b != nil && i&positionMask < len(b.records)
+	return b != nil && i&positionMask < b.records.len()
 }
 
 // find returns a key's position, or absent.
@@ -77,7 +77,7 @@ func (p *partition) find(key Key, hash indexHash) int {
 
 // add stores a record whose key is absent, and returns its position.
 func (p *partition) add(r record, hash indexHash) int {
-	if len(p.first.records) < firstBinRecords {
+	if p.first.records.len() < firstBinRecords {
 		return p.first.add(r, hash)
 	}
 	if p.spill == nil {

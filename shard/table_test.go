@@ -127,7 +127,7 @@ func TestPartitionAgreesWithAMapWhileItSpillsAndShrinks(t *testing.T) {
 			require.Equal(t, seen[key], p.find(key, hash))
 		}
 		for n := 0; p.bin(n) != nil; n++ {
-			require.LessOrEqual(t, len(p.bin(n).records), firstBinRecords, "a resize copies one bin")
+			require.LessOrEqual(t, p.bin(n).records.len(), firstBinRecords, "a new index covers one bin")
 		}
 	}
 	assert.Equal(t, partition{}, p)

@@ -16,21 +16,21 @@ type Target struct {
 func (t *Table) Warm(targets []Target) {
 	var sum uint64
 	for _, target := range targets {
-		sum += uint64(len(t.partition(target.Shard).first.records))
+		sum += t.partition(target.Shard).touch()
 	}
 	for _, target := range targets {
 		b := &t.partition(target.Shard).first
 		if b.index != nil {
 			slot, _ := t.hash.of(target.Key, len(b.index))
-			sum += uint64(b.index[slot])
-		} else if n := len(b.records); n > 0 {
-			sum += b.records[0].key.Client + b.records[n/2].key.Client + b.records[n-1].touch()
+			sum += uint64(b.index[slot]) + b.records.touch()
+		} else if few := b.records.last; len(few) > 0 {
+			sum += few[0].key.Client + few[len(few)/2].key.Client + few[len(few)-1].touch()
 		}
 	}
 	for _, target := range targets {
 		if b := &t.partition(target.Shard).first; b.index != nil {
 			if i := b.likely(target.Key, t.hash); i != absent {
-				sum += b.records[i].touch()
+				sum += b.records.at(i).touch()
 			}
 		}
 	}
@@ -39,6 +39,17 @@ func (t *Table) Warm(targets []Target) {
 
 // touch reads both ends of a record, which may lie in two cache lines.
 func (r *record) touch() uint64 { return r.key.Client + uint64(r.unsent) }
+
+// touch reads both ends of a partition.
+func (p *partition) touch() uint64 { return uint64(len(p.first.records.last)) + uint64(p.blocks) }
+
+// touch reads both ends of the list of chunks.
+func (r *row) touch() uint64 {
+	if n := len(r.full); n > 0 && r.full[0] == r.full[n-1] {
+		return 1
+	}
+	return 0
+}
 
 // likely is find without a look at the record.
 func (b *bin) likely(key Key, hash indexHash) int {
@@ -54,11 +65,11 @@ func (b *bin) likely(key Key, hash indexHash) int {
 func (t *Table) warmQueued(queue []position) {
 	var sum uint64
 	for _, at := range queue {
-		sum += uint64(len(t.partition(at.shard).first.records))
+		sum += t.partition(at.shard).touch()
 	}
 	for _, at := range queue {
-		if records := t.partition(at.shard).first.records; int(at.index) < len(records) {
-			sum += records[at.index].touch()
+		if records := &t.partition(at.shard).first.records; int(at.index) < records.len() {
+			sum += records.at(int(at.index)).touch()
 		}
 	}
 	t.warmed = sum
