@@ -53,13 +53,13 @@ func (n *Node) admit(ctx context.Context, checks []Check, answers []Answer) erro
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w := n.workspaces.Get().(*workspace)
+	w := n.workspaceFor(len(checks))
 	w.shedding = !admitted
 	if err := w.decide(ctx, checks, answers, started); err != nil {
 		return err
 	}
 	w.shedding = false
-	n.workspaces.Put(w)
+	n.workspaces.Put(len(checks), w)
 	return nil
 }
 

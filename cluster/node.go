@@ -15,6 +15,7 @@ import (
 	"github.com/weir-limiter/weir/cluster/internal/gossip"
 	"github.com/weir-limiter/weir/cluster/internal/plane"
 	"github.com/weir-limiter/weir/cluster/internal/protocol"
+	"github.com/weir-limiter/weir/internal/sized"
 	"github.com/weir-limiter/weir/policy"
 )
 
@@ -42,7 +43,7 @@ type Node struct {
 
 	pool       *actor.Pool[input]
 	workers    []*worker
-	workspaces sync.Pool
+	workspaces sized.Pool[workspace]
 	gate       *gate
 	tally      tally
 	traffic    traffic
@@ -70,7 +71,6 @@ func Start(config Config) (*Node, error) {
 	n.self = protocol.Identity{Boot: protocol.Boot(rand.Uint64() | 1), Workers: config.Actors}
 	n.life, n.end = context.WithCancel(context.Background())
 	n.closeOnce, n.calls = sync.OnceValue(n.close), call.New(n.dialForCalls)
-	n.workspaces.New = func() any { return n.newWorkspace() }
 	n.gate = newGate(config.Actors)
 	n.clock.start()
 	n.state.start()

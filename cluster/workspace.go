@@ -28,7 +28,10 @@ type workspace struct {
 	shedding bool
 }
 
-func (n *Node) newWorkspace() *workspace {
+func (n *Node) workspaceFor(checks int) *workspace {
+	if w := n.workspaces.Get(checks); w != nil {
+		return w
+	}
 	w := &workspace{node: n, batches: make([]protocol.Batch, n.pool.Len()), done: make(chan struct{}, 1)}
 	w.finishOne = w.batchDone
 	return w
@@ -97,10 +100,10 @@ func (n *Node) do(ctx context.Context, ops ...*shard.Op) error {
 	if n.life.Err() != nil {
 		return ErrClosed
 	}
-	w := n.workspaces.Get().(*workspace)
+	w := n.workspaceFor(len(ops))
 	if err := w.run(ctx, ops); err != nil {
 		return err
 	}
-	n.workspaces.Put(w)
+	n.workspaces.Put(len(ops), w)
 	return nil
 }

@@ -3,11 +3,11 @@ package grpcapi
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/sized"
 	"github.com/weir-limiter/weir/transport/internal/convert"
 	"github.com/weir-limiter/weir/transport/weirv1"
 )
@@ -23,12 +23,18 @@ const (
 //
 // It stands in for the generated request messages for two reasons. It counts
 // lists before it decodes them, since a megabyte of empty entries would take
-// a hundred to hold. And it is reused, so a check allocates only its texts.
+// a hundred to hold. And its room is reused, so a check allocates only its texts.
 type batch struct {
 	id uint64
 	// refused is set when the whole batch is.
 	refused *cluster.InputError
+	// size is that of the request, in bytes.
+	size int
+	*room
+}
 
+// room is the memory of a batch.
+type room struct {
 	request weirv1.CheckRequest
 	keys    []cluster.Key
 	// A check that could not be decoded is empty here, so the engine refuses
@@ -39,17 +45,17 @@ type batch struct {
 	results   []*weirv1.CheckResponse
 }
 
-var batches = sync.Pool{New: func() any { return new(batch) }}
+var rooms sized.Pool[room]
 
-func newBatch() *batch {
-	b := batches.Get().(*batch)
-	b.id, b.refused = 0, nil
+func (b *batch) makeRoom(size int) {
+	if b.size, b.room = size, rooms.Get(size); b.room == nil {
+		b.room = new(room)
+	}
 	b.keys, b.checks, b.malformed = b.keys[:0], b.checks[:0], b.malformed[:0]
-	return b
 }
 
 // release is for a batch that neither the engine nor gRPC can still be reading.
-func (b *batch) release() { batches.Put(b) }
+func (b *batch) release() { rooms.Put(b.size, b.room) }
 
 func notProtobuf() *cluster.InputError {
 	return &cluster.InputError{Field: "request", Problem: "is not valid protobuf"}
@@ -58,6 +64,7 @@ func notProtobuf() *cluster.InputError {
 // UnmarshalVT reads a CheckBatchRequest or a CheckStreamRequest. It never
 // fails, because that would end a stream.
 func (b *batch) UnmarshalVT(data []byte) error {
+	b.makeRoom(len(data))
 	for len(data) > 0 {
 		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
@@ -142,6 +149,7 @@ func (b *batch) decide(ctx context.Context, node Node) error {
 type loneCheck struct{ *batch }
 
 func (c loneCheck) UnmarshalVT(data []byte) error {
+	c.makeRoom(len(data))
 	c.add(data)
 	return nil
 }

@@ -29,7 +29,7 @@ func (s *Server) limiterService() *grpc.ServiceDesc {
 
 //nolint:revive // gRPC fixes the order of the parameters.
 func (s *Server) check(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-	b := newBatch()
+	b := new(batch)
 	if err := decode(loneCheck{b}); err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (s *Server) check(_ any, ctx context.Context, decode func(any) error, _ grp
 
 //nolint:revive // gRPC fixes the order of the parameters.
 func (s *Server) checkBatch(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-	b := newBatch()
+	b := new(batch)
 	if err := decode(b); err != nil {
 		return nil, err
 	}

@@ -163,7 +163,7 @@ func TestLongListsAreRefusedBeforeTheyAreBuilt(t *testing.T) {
 	keys, checks := empty(keysField), empty(checksField)
 	allocations := testing.AllocsPerRun(1, func() {
 		var ofKeys, ofChecks batch
-		ofKeys.add(keys)
+		require.NoError(t, loneCheck{&ofKeys}.UnmarshalVT(keys))
 		assert.Equal(t, "keys", ofKeys.malformed[0].Field)
 		require.NoError(t, ofChecks.UnmarshalVT(checks))
 		assert.Equal(t, "checks", ofChecks.refused.Field)

@@ -85,7 +85,7 @@ func (st *stream) read() {
 	defer close(st.work)
 	defer st.server.recoverPanic(st.end)
 	for workers := 0; ; {
-		b := newBatch()
+		b := new(batch)
 		if err := st.wire.RecvMsg(b); err != nil {
 			if errors.Is(err, io.EOF) {
 				err = nil
