@@ -37,6 +37,7 @@ func (n *Node) CheckBatch(ctx context.Context, checks []Check, answers []Answer)
 	for len(checks) > 0 {
 		size := min(len(checks), keptPlans)
 		if err := n.admit(ctx, checks[:size], answers[:size]); err != nil {
+			n.abandoned.Add(int64(len(checks)))
 			return err
 		}
 		checks, answers = checks[size:], answers[size:]
@@ -46,21 +47,32 @@ func (n *Node) CheckBatch(ctx context.Context, checks []Check, answers []Answer)
 
 func (n *Node) admit(ctx context.Context, checks []Check, answers []Answer) error {
 	started := time.Since(n.clock.zero)
-	admitted := n.gate.enter(ctx, int64(len(checks)))
+	weight := weigh(checks)
+	admitted := n.gate.enter(ctx, int64(weight))
 	if admitted {
-		defer n.gate.leave(int64(len(checks)))
+		// A caller that gives up frees its places at once. Otherwise the checks
+		// for a frozen node would keep all others from meeting a short deadline.
+		defer n.gate.leave(int64(weight))
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w := n.workspaceFor(len(checks))
+	w := n.workspaceFor(weight)
 	w.shedding = !admitted
 	if err := w.decide(ctx, checks, answers, started); err != nil {
 		return err
 	}
 	w.shedding = false
-	n.workspaces.Put(len(checks), w)
+	n.workspaces.Put(weight, w)
 	return nil
+}
+
+// weigh counts a check once for each of its keys, since each takes work and memory.
+func weigh(checks []Check) (weight int) {
+	for i := range checks {
+		weight += max(1, len(checks[i].Keys))
+	}
+	return weight
 }
 
 func (w *workspace) decide(ctx context.Context, checks []Check, answers []Answer, started time.Duration) error {

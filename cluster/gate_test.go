@@ -80,3 +80,23 @@ policies:
 	n.gate.leave(n.gate.capacity)
 	assert.Equal(t, ReasonOK, ask("open").Reason)
 }
+
+func TestChecksThatWaitPastTheirDeadlineAreCounted(t *testing.T) {
+	n, err := Start(Config{Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, n.Close()) }()
+	require.NoError(t, n.WaitReady(t.Context()))
+	require.True(t, n.gate.enter(t.Context(), n.gate.capacity))
+
+	key := Key{ClientID: "acme", Resource: "/", Dimension: "user"}
+	ctx, giveUp := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		ended <- n.CheckBatch(ctx, []Check{{Keys: []Key{key}}, {Keys: []Key{key, key}}}, make([]Answer, 2))
+	}()
+	require.Eventually(t, func() bool { return n.gate.waiting.Load() == 3 }, 10*time.Second, time.Millisecond, "each key takes a place")
+	assert.Zero(t, n.Stats().Abandoned)
+	giveUp()
+	require.ErrorIs(t, <-ended, context.Canceled)
+	assert.EqualValues(t, 2, n.Stats().Abandoned)
+}

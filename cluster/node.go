@@ -45,6 +45,7 @@ type Node struct {
 	workers    []*worker
 	workspaces sized.Pool[workspace]
 	gate       *gate
+	abandoned  atomic.Int64
 	tally      tally
 	traffic    traffic
 

@@ -39,6 +39,8 @@ type Stats struct {
 	Queued, Waiting int64
 	// Shed counts the operations refused for overload, and Failed those that found no holder in time.
 	Shed, Failed int64
+	// Abandoned counts the checks whose context ended before their answer.
+	Abandoned int64
 	// Forwarded counts questions to other nodes, Resent those of them that
 	// followed one with no answer, and Duplicates the repeats that this node recognised.
 	Forwarded, Resent, Duplicates int64
@@ -81,8 +83,8 @@ func (n *Node) Stats() Stats {
 	pool := n.pool.Stats()
 	s := Stats{
 		Status: n.statusOfMembers(), Queued: pool.Queued + n.gate.waiting.Load(), Shed: pool.Shed + n.gate.shed.Load(),
-		ClockDriftMs: n.clock.pulse.Load().Drift,
-		DiskBytes:    pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
+		ClockDriftMs: n.clock.pulse.Load().Drift, Abandoned: n.abandoned.Load(),
+		DiskBytes: pool.DiskBytes, DiskErrors: pool.DiskErrors, DiskFailing: pool.DiskFailing,
 	}
 	n.tally.read(&s)
 	n.traffic.read(&s)

@@ -28,8 +28,8 @@ type workspace struct {
 	shedding bool
 }
 
-func (n *Node) workspaceFor(checks int) *workspace {
-	if w := n.workspaces.Get(checks); w != nil {
+func (n *Node) workspaceFor(size int) *workspace {
+	if w := n.workspaces.Get(size); w != nil {
 		return w
 	}
 	w := &workspace{node: n, batches: make([]protocol.Batch, n.pool.Len()), done: make(chan struct{}, 1)}

@@ -3,6 +3,13 @@
 groups:
   - name: weir
     rules:
+      - alert: WeirNodeDown
+        expr: weir_ready == 0 or (last_over_time(weir_ready[1h]) and on (job, instance) up == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is down or not ready"
+          runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#node-down
       - alert: WeirShardUnavailable
         expr: rate(weir_degraded_total{reason="unavailable"}[1m]) > 0
         for: 2m
@@ -67,6 +74,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} sheds checks"
           runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#overloaded
+      - alert: WeirCallersGiveUp
+        expr: |
+          rate(weir_abandoned_total[1m]) > 0
+          unless
+          100 * rate(weir_abandoned_total[1m]) < sum without (policy, reason, allowed) (rate(weir_decisions_total[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} misses the deadline of one check in a hundred, or more"
+          runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#callers-give-up
       - alert: WeirDiskErrors
         expr: increase(weir_disk_errors_total[5m]) > 0
         labels: {severity: warning}

@@ -27,6 +27,19 @@ tests:
       - {series: 'weir_reload_ok{instance="mended", source="policies"}', values: 0x10 1x10}
       - {series: 'weir_shed_total{instance="sick"}', values: 0+10x20}
       - {series: 'weir_shed_total{instance="blip"}', values: 0x18 50 50}
+      - {series: 'weir_abandoned_total{instance="sick"}', values: 0+11x20}
+      - {series: 'weir_decisions_total{instance="sick", policy="a"}', values: 0+1000x20}
+      - {series: 'weir_abandoned_total{instance="mute"}', values: 0+1x20}
+      - {series: 'weir_abandoned_total{instance="close"}', values: 0+11x20}
+      - {series: 'weir_decisions_total{instance="close", policy="a"}', values: 0+1000x20}
+      - {series: 'weir_decisions_total{instance="close", policy="b"}', values: 0+200x20}
+      - {series: 'weir_abandoned_total{instance="idle"}', values: 0x20}
+      - {series: 'weir_ready{instance="sick"}', values: 0x20}
+      - {series: 'weir_ready{instance="dead"}', values: 1 stale}
+      - {series: 'up{instance="dead"}', values: 1 0x19}
+      - {series: 'weir_ready{instance="restarting"}', values: 1x17 stale}
+      - {series: 'up{instance="restarting"}', values: 1x17 0x2}
+      - {series: 'up{instance="another service"}', values: 0x20}
       - {series: 'weir_disk_errors_total{instance="sick"}', values: 0x18 1 1}
       - {series: 'weir_disk_errors_total{instance="mended"}', values: 0 9x19}
     promql_expr_test:
@@ -43,6 +56,10 @@ tests:
           - {labels: '{alertname="WeirCountersEvicted", instance="full"}', value: 1}
           - {labels: '{alertname="WeirReloadFailed", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirOverloaded", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirCallersGiveUp", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirCallersGiveUp", instance="mute"}', value: 1}
+          - {labels: '{alertname="WeirNodeDown", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirNodeDown", instance="dead"}', value: 1}
           - {labels: '{alertname="WeirDiskErrors", instance="sick"}', value: 1}
   - interval: 1m
     input_series:

@@ -75,11 +75,11 @@ func printSpeeds(table io.Writer, entries []*entry) {
 }
 
 func printFaults(table io.Writer, entries []*entry) {
-	fmt.Fprintln(table, "\tKEYS THAT GAINED\tOVER-ADMITTED\tFAILED CALLS\tSETTLED IN")
+	fmt.Fprintln(table, "\tKEYS THAT GAINED\tOVER-ADMITTED\tFAILED CALLS\tIN FLIGHT AND LOST\tSETTLED IN")
 	for _, e := range entries {
 		f := e.Runs[0].Faults[0]
-		fmt.Fprintf(table, "%s\t%.1f%%\t%s\t%s\t%.1f s\n", e.Name,
-			100*float64(f.OverCounters)/float64(f.Counters), humanize.Comma(f.OverAdmitted), humanize.Comma(f.Errors), f.SettleSeconds)
+		fmt.Fprintf(table, "%s\t%.1f%%\t%s\t%s\t%s\t%.1f s\n", e.Name,
+			100*float64(f.OverCounters)/float64(f.Counters), humanize.Comma(f.OverAdmitted), humanize.Comma(f.Errors), humanize.Comma(f.Lost), f.SettleSeconds)
 	}
 }
 

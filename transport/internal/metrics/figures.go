@@ -14,9 +14,10 @@ func (s *Snapshot) figures(out output) {
 	out.counter("weir_events_missed_total", s.EventsMissed, "Events that slow readers missed.")
 	out.counter("weir_top_displaced_total", s.TopDisplaced, "Denied clients that gave way to others in the table of the most denied.")
 
-	out.gauge("weir_queue_depth", float64(s.Queued), "Operations in the mailboxes of the actors.")
+	out.gauge("weir_queue_depth", float64(s.Queued), "Operations that wait for their turn.")
 	out.gauge("weir_forwards_waiting", float64(s.Waiting), "Operations that wait for another node.")
 	out.counter("weir_shed_total", s.Shed, "Operations refused for overload.")
+	out.counter("weir_abandoned_total", s.Abandoned, "Checks whose caller gave up before the answer.")
 	out.counter("weir_unrouted_total", s.Failed, "Operations that found no holder of their shard in time.")
 	out.counter("weir_forwards_total", s.Forwarded, "Operations sent to another node.")
 	out.counter("weir_forwards_resent_total", s.Resent, "Forwards that followed one with no answer.")

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/sized"
 	"github.com/weir-limiter/weir/policy/envoy"
 )
 
@@ -46,7 +46,7 @@ type Service struct {
 	limiter Limiter
 	options Options
 	rules   atomic.Pointer[envoy.Rules]
-	calls   sync.Pool
+	calls   sized.Pool[call]
 }
 
 // New returns a service that knows only the domain "weir" until it is given rules.
@@ -54,9 +54,7 @@ func New(limiter Limiter, options Options) *Service {
 	options.LimitHeader = cmp.Or(options.LimitHeader, "RateLimit-Limit")
 	options.RemainingHeader = cmp.Or(options.RemainingHeader, "RateLimit-Remaining")
 	options.ResetHeader = cmp.Or(options.ResetHeader, "RateLimit-Reset")
-	s := &Service{limiter: limiter, options: options}
-	s.calls.New = func() any { return new(call) }
-	return s
+	return &Service{limiter: limiter, options: options}
 }
 
 // SetRules replaces the rules. Counters are kept.
@@ -70,7 +68,10 @@ var (
 
 // answer decides an encoded RateLimitRequest. Its errors are gRPC statuses.
 func (s *Service) answer(ctx context.Context, wire []byte) (*rlsv3.RateLimitResponse, error) {
-	c := s.calls.Get().(*call)
+	c := s.calls.Get(len(wire))
+	if c == nil {
+		c = new(call)
+	}
 	if err := c.decode(wire); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
@@ -91,7 +92,7 @@ func (s *Service) answer(ctx context.Context, wire []byte) (*rlsv3.RateLimitResp
 	response := c.respond(&s.options)
 	if len(wire) <= maxPooledRequest {
 		c.reset()
-		s.calls.Put(c)
+		s.calls.Put(len(wire), c)
 	}
 	return response, nil
 }
