@@ -251,3 +251,16 @@ func BenchmarkActors(b *testing.B) {
 	})
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "decisions/s")
 }
+
+func BenchmarkRestore(b *testing.B) {
+	const clients = 4_000_000
+	dir := b.TempDir()
+	f := open(b, 2, dir)
+	f.charge(clients)
+	f.close(b)
+	for b.Loop() {
+		f = open(b, 2, dir)
+		require.EqualValues(b, clients, f.counters())
+		f.close(b)
+	}
+}

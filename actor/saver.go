@@ -58,15 +58,7 @@ func openSaver(disk *Disk, tables []*shard.Table, logger *slog.Logger) (*saver, 
 		return nil, err
 	}
 	s := &saver{log: log, logger: logger, tables: tables, recordBytes: usualRecordBytes, hurry: make(chan chan struct{}), stopping: make(chan struct{})}
-	return s, log.Load(s.restore)
-}
-
-func (s *saver) restore(block []byte) error {
-	now := time.Now().UnixMilli()
-	return shard.Bundle(block).Each(shard.Count, func(id shard.ID, records []byte) error {
-		_, err := s.tables[int(id)%len(s.tables)].Absorb(id, records, shard.Restore, 0, now)
-		return err
-	})
+	return s, restore(log, tables)
 }
 
 func (s *saver) start(do func(int, func(*shard.Table)) bool) {

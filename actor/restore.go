@@ -1,0 +1,55 @@
+package actor
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/weir-limiter/weir/shard"
+)
+
+// restorer fills the tables from the disk. A log names shards in no order, so
+// it takes the changes in runs, whose waits for memory overlap.
+type restorer struct {
+	tables []*shard.Table
+	runs   []run
+}
+
+// run is the next changes for one table.
+type run struct {
+	targets []shard.Target
+	records [][]byte
+}
+
+func restore(log *DiskLog, tables []*shard.Table) error {
+	r := restorer{tables: tables, runs: make([]run, len(tables))}
+	return log.Load(r.takeBlock)
+}
+
+func (r *restorer) takeBlock(block []byte) error {
+	err := shard.Bundle(block).Each(shard.Count, func(id shard.ID, records []byte) error {
+		table := int(id) % len(r.tables)
+		next := &r.runs[table]
+		next.targets = append(next.targets, shard.Target{Shard: id, Key: shard.KeyOfRecords(records)})
+		if next.records = append(next.records, records); len(next.records) < shard.WarmAhead {
+			return nil
+		}
+		return next.absorb(r.tables[table])
+	})
+	for i, table := range r.tables {
+		err = cmp.Or(err, r.runs[i].absorb(table))
+	}
+	return err
+}
+
+// absorb empties the run, also if it fails.
+func (r *run) absorb(table *shard.Table) error {
+	targets, records, now := r.targets, r.records, time.Now().UnixMilli()
+	r.targets, r.records = targets[:0], records[:0]
+	table.Warm(targets)
+	for i, target := range targets {
+		if _, err := table.Absorb(target.Shard, records[i], shard.Restore, 0, now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
