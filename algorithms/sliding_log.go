@@ -64,6 +64,9 @@ func (g Log) Newest() int64 {
 	return math.MinInt64
 }
 
+// NewestBy is Newest among the entries at t or earlier.
+func (g Log) NewestBy(t int64) int64 { return Log{entries: g.live()[:g.firstFrom(t+1)]}.Newest() }
+
 // Bytes is the memory that the log holds.
 func (g Log) Bytes() int64 { return int64(cap(g.entries)) * int64(unsafe.Sizeof(logEntry{})) }
 
@@ -119,10 +122,10 @@ func (s *State) refundLog(cost int64) {
 	}
 }
 
+// undoLog goes on to earlier entries if a refund has taken from the charge's: those are what it would have taken.
 func (s *State) undoLog(cost, chargedAt int64) {
-	live := s.Log.live()
-	if i := s.Log.firstFrom(chargedAt); i < len(live) && live[i].at == chargedAt {
-		s.takeFromEntry(i, cost)
+	for i := s.Log.firstFrom(chargedAt+1) - 1; i >= 0 && cost > 0; i-- {
+		cost -= s.takeFromEntry(i, cost)
 	}
 }
 

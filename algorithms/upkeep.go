@@ -1,7 +1,7 @@
 package algorithms
 
 // Undo takes back the charge that got the given verdict. Unlike a refund it
-// touches no other use, and does nothing once that charge has aged out.
+// touches no later use, and does nothing once that charge has aged out.
 func Undo(s State, l Limit, cost int64, charge Verdict, now int64) State {
 	s.advance(l, now)
 	switch l.Algorithm {

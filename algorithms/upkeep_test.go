@@ -213,3 +213,12 @@ func TestFullLogOnlyDeniesForLonger(t *testing.T) {
 	assert.EqualValues(t, window+5, s.Log.Newest())
 	assert.Len(t, s.Log.live(), maxLogEntries-5+1, "with room again, a cost gets its own entry")
 }
+
+func TestAnUndoAfterARefundLeavesWhatTheRefundAloneWould(t *testing.T) {
+	for _, l := range steadyLimits(10, 60_000) {
+		s, _ := Decide(State{}, l, Charge, 5, 1000)
+		s, charge := Decide(s, l, Charge, 2, 1001)
+		s, _ = Decide(s, l, Refund, 3, 1002)
+		assert.EqualValues(t, 8, peek(Undo(s, l, 2, charge, 1002), l, 0, 1002).Remaining, l.Algorithm)
+	}
+}

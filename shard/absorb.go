@@ -83,15 +83,16 @@ func (t *Table) absorbCounter(id ID, in *incoming, trust Trust, sinks Sinks, now
 	base := t.stateOf(ours)
 	switch {
 	case trust != Merge:
-		if in.logFrom != wholeLog && ours.epoch == mixedEpoch { // ours may lack the log's start
+		if !in.completes(ours) {
 			in.epoch = mixedEpoch
 		}
 		t.replace(id, i, in, in.state(base), sinks, in.logFrom)
 		return true
-	case ours.epoch == in.epoch && ours.epoch != mixedEpoch && in.logFrom == wholeLog:
-		later := in.supersedes(ours)
+	case ours.epoch == in.epoch && ours.epoch != mixedEpoch:
+		// The end of a log that does not reach back to ours has overtaken the whole, which has it too.
+		later := in.supersedes(ours) && in.completes(ours)
 		if later {
-			t.replace(id, i, in, in.state(algorithms.State{}), sinks, wholeLog)
+			t.replace(id, i, in, in.state(base), sinks, wholeLog)
 		}
 		return later
 	default:
@@ -120,10 +121,11 @@ func (t *Table) adopt(id ID, in *incoming, trust Trust, sinks Sinks, now int64) 
 
 func (t *Table) replace(id ID, i int, in *incoming, s algorithms.State, sinks Sinks, logFrom int64) {
 	r := t.partition(id).at(i)
+	changed := logPart{logFrom, r.writes}
 	t.setState(r, s, in.rule)
 	r.epoch, r.writes = in.epoch, in.writes
 	t.setWatched(r, in.watched, in.inherited)
-	t.markChanged(id, i, sinks, logFrom)
+	t.markPart(id, i, sinks, changed)
 	if r.attached && t.overBudget() {
 		t.makeRoom(nil, cheapLoss, s.At)
 	}
@@ -139,13 +141,15 @@ func (t *Table) mergeCounter(id ID, i int, in *incoming, theirs algorithms.State
 	theirs = algorithms.Convert(theirs, in.rule, limit, at)
 	t.findExcess(id, r, in, ours, theirs, limit)
 	merged := algorithms.Merge(ours, theirs, limit)
+	changed, skipsWrites := at != r.at || !sameUse(merged, ours), in.writes > r.writes
 	r.epoch, r.writes = mixedEpoch, max(r.writes, in.writes)
-	if at == r.at && sameUse(merged, ours) {
-		return false
+	if changed {
+		t.setState(r, merged, limit)
 	}
-	t.setState(r, merged, limit)
-	t.markChanged(id, i, sinks, wholeLog)
-	return true
+	if changed || skipsWrites && r.attached { // or the log's next end would seem to leave a gap
+		t.markChanged(id, i, sinks, wholeLog)
+	}
+	return changed
 }
 
 func sameUse(a, b algorithms.State) bool {

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -88,6 +89,50 @@ func TestTheEndOfALogNeverOutranksTheWhole(t *testing.T) {
 	}
 	whole.absorb(forgetful.whole(), Merge)
 	assert.LessOrEqual(t, whole.remaining("ann", limit), int64(50))
+}
+
+func TestARefundOutlivesTheEndOfALogInAnyOrder(t *testing.T) {
+	limit := perMinute(algorithms.SlidingLog, 100)
+	for _, order := range []string{"end, whole", "whole, end", "whole, end, end"} {
+		holder := newFixture(t, 1, 0)
+		for range 10 {
+			holder.now++
+			holder.spend("ann", limit, 5)
+		}
+		stale := holder.fork(2)
+		holder.decide(algorithms.Refund, charge("ann", "/", limit, 20))
+		holder.now++
+		holder.spend("ann", limit, 1)
+		holder.changes(Replica)
+		for step := range strings.SplitSeq(order, ", ") {
+			if step == "whole" {
+				stale.absorb(holder.whole(), Merge)
+				continue
+			}
+			holder.now++
+			holder.spend("ann", limit, 1)
+			stale.absorb(holder.changes(Replica), Merge)
+		}
+		holder.decide(algorithms.Refund, charge("ann", "/", limit, 10))
+		assert.False(t, holder.absorb(stale.whole(), Merge), order)
+		stale.absorb(holder.changes(Replica), Merge)
+		assert.Equal(t, holder.whole(), stale.whole(), order)
+	}
+}
+
+func TestAFollowerKeepsUpAfterAMergeThatChangedNothing(t *testing.T) {
+	limit, holder, other := perMinute(algorithms.SlidingLog, 100), newFixture(t, 1, 0), newFixture(t, 2, 0)
+	holder.spend("ann", limit, 50)
+	follower := holder.fork(3)
+	holder.changes(Replica)
+	for range 5 {
+		other.spend("ann", limit, 1)
+	}
+	require.False(t, holder.absorb(other.whole(), Merge))
+	holder.now++
+	holder.spend("ann", limit, 10)
+	follower.absorb(holder.changes(Replica), Merge)
+	assert.EqualValues(t, 40, follower.remaining("ann", limit))
 }
 
 func TestAResetOutlivesAnOldCopyInAnyOrder(t *testing.T) {

@@ -27,17 +27,23 @@ type position struct {
 	index uint32
 }
 
-// markChanged queues a record. A log has changed at logFrom and later only.
+// markChanged queues a record. In its last write, a log has changed at logFrom and later only.
 func (t *Table) markChanged(id ID, i int, sinks Sinks, logFrom int64) {
+	t.markPart(id, i, sinks, logPart{logFrom, t.partition(id).at(i).writes - 1})
+}
+
+func (t *Table) markPart(id ID, i int, sinks Sinks, part logPart) {
 	r := t.partition(id).at(i)
 	if sinks |= t.always; !t.shared || !r.kind.crossesRegions() {
 		sinks &^= Regions
 	}
 	if r.attached {
-		changedFrom := &t.attachmentOf(r).changedFrom
+		a := t.attachmentOf(r)
 		for rest := sinks; rest != 0; rest &= rest - 1 {
-			if n := rest.first(); r.unsent&(1<<n) == 0 || logFrom < changedFrom[n] {
-				changedFrom[n] = logFrom
+			if n := rest.first(); r.unsent&(1<<n) == 0 {
+				a.changedFrom[n], a.changedAfter[n] = part.from, part.after
+			} else {
+				a.changedFrom[n] = min(a.changedFrom[n], part.from)
 			}
 		}
 	}
@@ -86,19 +92,27 @@ func (t *Table) Backlog(sink Sinks) int { return len(t.changed[sink.first()]) }
 
 // Change is one record, or the changed end of a log. It is valid until the table is next used.
 type Change struct {
-	Shard   ID
-	table   *Table
-	record  *record
-	logFrom int64
+	Shard  ID
+	table  *Table
+	record *record
+	part   logPart
 }
+
+// logPart is the entries from a time on. They bring up to date any copy that has had the given count of writes.
+type logPart struct {
+	from  int64
+	after uint32
+}
+
+func allOfLog() logPart { return logPart{from: wholeLog} }
 
 // Append encodes the change for Table.Absorb.
 func (c Change) Append(b []byte) []byte {
 	// The tombstone goes first, or the receiver could merge this counter with one from before the reset.
 	if stone := c.table.tombstoneOf(c.table.partition(c.Shard), c.record.key); stone != nil && stone != c.record {
-		b = c.table.appendRecord(b, stone, wholeLog)
+		b = c.table.appendRecord(b, stone, allOfLog())
 	}
-	return c.table.appendRecord(b, c.record, c.logFrom)
+	return c.table.appendRecord(b, c.record, c.part)
 }
 
 // Drain passes a sink's changes to emit, oldest first, until emit returns false.
@@ -115,7 +129,8 @@ func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 		}
 		change.record.unsent &^= sink
 		if change.record.attached {
-			change.logFrom = t.attachmentOf(change.record).changedFrom[sink.first()]
+			a := t.attachmentOf(change.record)
+			change.part = logPart{a.changedFrom[sink.first()], a.changedAfter[sink.first()]}
 		}
 		if !emit(change) {
 			t.changed[sink.first()] = queue[n+1:]
@@ -131,7 +146,7 @@ func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool) {
 	p := t.partition(id)
 	for i := c.step(p); i != absent; i = c.step(p) {
-		if !emit(Change{id, t, p.at(i), wholeLog}) {
+		if !emit(Change{id, t, p.at(i), allOfLog()}) {
 			return false
 		}
 	}
@@ -141,6 +156,6 @@ func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool)
 // CopyAll is CopyShard for the whole table, and takes at most the given steps.
 func (t *Table) CopyAll(c *Cursor, steps int, emit func(Change) bool) (ended bool) {
 	return t.walk(c, steps, func(id ID, i int) bool {
-		return emit(Change{id, t, t.partition(id).at(i), wholeLog})
+		return emit(Change{id, t, t.partition(id).at(i), allOfLog()})
 	})
 }

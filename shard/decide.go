@@ -185,7 +185,7 @@ func (t *Table) undo(op *Op, hold Hold, now int64) {
 		}
 		if i, s, _ := t.load(op.Shard, c, now); i != absent {
 			s = algorithms.Undo(s, c.Limit, c.Cost, c.Verdict, now)
-			t.write(op.Shard, i, s, c, hold, c.Verdict.At)
+			t.write(op.Shard, i, s, c, hold, s.Log.NewestBy(c.Verdict.At))
 			if t.shared && !c.Regional {
 				t.enterUndo(op.Shard, c, s, hold)
 			}

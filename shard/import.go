@@ -63,11 +63,11 @@ func (t *Table) importLedger(id ID, in *incoming, hold Hold, now int64) {
 		before = tailOf(t.stateOf(p.at(ledger)), in.rule, in.logFrom)
 	}
 	after := in.addedTo(tailOf(before, in.rule, in.logFrom))
+	logFrom := min(firstEntry(before), firstEntry(after))
 	i, s, _ := t.load(id, &c, now)
 	if i == absent {
-		i = t.insert(p, c.Key, kindCounter, c.Limit)
+		i, logFrom = t.insert(p, c.Key, kindCounter, c.Limit), wholeLog
 	}
-	logFrom := min(firstEntry(before), firstEntry(after))
 	t.write(id, i, algorithms.Reconcile(s, c.Limit, before, after, in.rule, now), &c, hold, logFrom)
 	t.storeLedger(id, t.findLedger(id, in.key, in.rule), in, in.addedTo, hold.Sinks) // the insert may have moved it
 }

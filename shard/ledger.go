@@ -44,8 +44,8 @@ func (t *Table) enter(id ID, c *Charge, hold Hold, logFrom int64, change func(al
 	before := t.stateOf(r)
 	oldest := firstEntry(before)
 	after := change(before)
-	// A refund eats a log from its end. The change is never sent as a whole log, which could only add.
-	if newest := after.Log.Newest(); after.Used < before.Used && newest == wholeLog {
+	// A refund or undo eats a log backwards. The change is never sent as a whole log, which could only add.
+	if newest := after.Log.NewestBy(logFrom); after.Used < before.Used && newest == wholeLog {
 		logFrom = min(logFrom, oldest)
 	} else if after.Used < before.Used {
 		logFrom = min(logFrom, newest)

@@ -110,6 +110,12 @@ func (op *Op) Allowed() bool {
 	return op.BlockedUntil == 0
 }
 
+// OverLimit says that a limit has denied a charge without a request id.
+func (op *Op) OverLimit() bool {
+	return op.Action == Decide && op.Mode == algorithms.Charge && op.Outcome == Done &&
+		op.Request == Key{} && op.BlockedUntil == 0 && !op.Allowed()
+}
+
 // Durable says whether the operation may be acknowledged only once the
 // secondary has its changes, so that no failover undoes it.
 func (op *Op) Durable() bool { return op.timed() || op.Action == Import }

@@ -14,8 +14,8 @@ const (
 	maxReceipts = 1 << 18
 )
 
-// receipt says that a forwarded operation has spent, so that it does not spend
-// again when it is sent again. Receipts travel ahead of a shard's records.
+// receipt says that a forwarded operation has spent or was denied, so that it does not spend
+// when it is sent again. Receipts travel ahead of a shard's records.
 type receipt struct {
 	receiptKey
 	// fitted is what shard.Op.Fitted returned.

@@ -117,7 +117,8 @@ func (w *Worker) applyOnce(c *custody, op *shard.Op, key receiptKey, resent bool
 		w.table.Restate(op, fitted, w.now)
 		return
 	}
-	if !w.apply(c, op) {
+	// A denial must stand too: its caller may be told of it while a second copy finds room, and spends.
+	if !w.apply(c, op) && !op.OverLimit() {
 		return
 	}
 	r := receipt{receiptKey: key, fitted: op.Fitted(), resent: resent}

@@ -48,6 +48,18 @@ func (w *world) resetAll() {
 	}
 }
 
+func (w *world) refund(through *node, a *account) {
+	w.send(through, algorithms.Refund, 1, func(*request) { a.admitted = a.admitted[1:] }, a)
+}
+
+func (w *world) breakLink(a, b *node) {
+	for _, e := range w.openLinks() {
+		if e.node == a && e.other.node == b {
+			e.Close()
+		}
+	}
+}
+
 // pester has the clients keep asking. The audit fails if one of them is let through.
 func (w *world) pester() {
 	w.traffic.running = true
@@ -209,6 +221,25 @@ func TestAMergeDoesNotForgetSpendingForARefund(t *testing.T) {
 	})
 }
 
+func TestARefundOutlivesGracefulMoves(t *testing.T) {
+	sequence(t, func(w *world) {
+		w.traffic.running = true
+		var next func()
+		next = func() {
+			if w.traffic.running {
+				open := slices.DeleteFunc(w.shuffled(), func(n *node) bool { return !n.state.Ready || n.draining })
+				w.refund(open[0], w.traffic.accounts[w.random.IntN(w.shards)])
+				w.after(w.between(1, 10), next)
+			}
+		}
+		next()
+		w.start(w.addMachine(""), true)
+		w.settle()
+		w.rollingRestart()
+		w.audit()
+	})
+}
+
 func TestAnOldDiskDoesNotUndoAReset(t *testing.T) {
 	sequence(t, func(w *world) {
 		w.pass(2 * saveEvery)
@@ -253,11 +284,7 @@ func TestAForwardThatIsSentAgainSpendsOnce(t *testing.T) {
 			}
 		}
 		w.pass(10)
-		for _, e := range w.openLinks() {
-			if e.node == nodes[0] && e.other.node == nodes[1] {
-				e.Close()
-			}
-		}
+		w.breakLink(nodes[0], nodes[1])
 		w.pass(20)
 		w.audit()
 		for _, k := range nodes[1].workers {
@@ -265,4 +292,21 @@ func TestAForwardThatIsSentAgainSpendsOnce(t *testing.T) {
 		}
 	})
 	assert.Positive(t, duplicates.Load(), "no question was ever applied and then sent again")
+}
+
+func TestADeniedForwardThatIsSentAgainSpendsNothing(t *testing.T) {
+	sequence(t, func(w *world) {
+		nodes, a := w.shuffled(), w.traffic.accounts[0]
+		for range 5 {
+			for range 200 {
+				w.after(w.between(0, 400), func() { w.send(nodes[0], algorithms.Charge, 1, nil, a) })
+			}
+			for range 40 {
+				w.after(w.between(0, 400), func() { w.refund(nodes[2], a) })
+			}
+			w.breakLink(nodes[0], nodes[1])
+			w.pass(500)
+		}
+		w.audit()
+	})
 }
