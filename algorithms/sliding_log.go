@@ -67,6 +67,11 @@ func (g Log) Newest() int64 {
 // NewestBy is Newest among the entries at t or earlier.
 func (g Log) NewestBy(t int64) int64 { return Log{entries: g.live()[:g.firstFrom(t+1)]}.Newest() }
 
+// CostBefore is the cost of the entries before t that still count under a limit at the time now.
+func (g Log) CostBefore(t int64, l Limit, now int64) int64 {
+	return max(0, g.costFrom(g.firstFrom(now-int64(l.Window)+1))-g.costFrom(g.firstFrom(t)))
+}
+
 // Bytes is the memory that the log holds.
 func (g Log) Bytes() int64 { return int64(cap(g.entries)) * int64(unsafe.Sizeof(logEntry{})) }
 

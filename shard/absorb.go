@@ -83,14 +83,14 @@ func (t *Table) absorbCounter(id ID, in *incoming, trust Trust, sinks Sinks, now
 	base := t.stateOf(ours)
 	switch {
 	case trust != Merge:
-		if !in.completes(ours) {
+		if !in.continues(base) {
 			in.epoch = mixedEpoch
 		}
 		t.replace(id, i, in, in.state(base), sinks, in.logFrom)
 		return true
-	case ours.epoch == in.epoch && ours.epoch != mixedEpoch:
-		// The end of a log that does not reach back to ours has overtaken the whole, which has it too.
-		later := in.supersedes(ours) && in.completes(ours)
+	case ours.epoch == in.epoch && ours.epoch != mixedEpoch && !in.contradicts(ours, base):
+		// The end of a log that does not continue ours has overtaken the whole, which has it too.
+		later := in.supersedes(ours) && in.continues(base)
 		if later {
 			t.replace(id, i, in, in.state(base), sinks, wholeLog)
 		}
@@ -99,6 +99,13 @@ func (t *Table) absorbCounter(id ID, in *incoming, trust Trust, sinks Sinks, now
 		base.Log = base.Log.Clone()
 		return t.mergeCounter(id, i, in, in.state(base), sinks)
 	}
+}
+
+// contradicts says that a whole log differs from ours of the same version: one
+// of them is an end put on another start of equal cost.
+func (in *incoming) contradicts(ours *record, base algorithms.State) bool {
+	return ours.attached && in.logFrom == wholeLog && in.at == ours.at && in.writes == ours.writes &&
+		!sameUse(base, in.state(algorithms.State{}))
 }
 
 // adopt stores a counter that the table lacks. At the memory cap it takes the
@@ -112,7 +119,7 @@ func (t *Table) adopt(id ID, in *incoming, trust Trust, sinks Sinks, now int64) 
 		t.stats.Evicted++
 		return false
 	}
-	if in.logFrom != wholeLog { // the end of a log must not outrank the whole of it
+	if !in.continues(algorithms.State{}) { // the end of a log must not outrank the whole of it
 		in.epoch = mixedEpoch
 	}
 	t.replace(id, t.insert(t.partition(id), in.key, kindCounter, in.rule), in, s, sinks, wholeLog)
@@ -121,11 +128,10 @@ func (t *Table) adopt(id ID, in *incoming, trust Trust, sinks Sinks, now int64) 
 
 func (t *Table) replace(id ID, i int, in *incoming, s algorithms.State, sinks Sinks, logFrom int64) {
 	r := t.partition(id).at(i)
-	changed := logPart{logFrom, r.writes}
 	t.setState(r, s, in.rule)
 	r.epoch, r.writes = in.epoch, in.writes
 	t.setWatched(r, in.watched, in.inherited)
-	t.markPart(id, i, sinks, changed)
+	t.markChanged(id, i, sinks, logFrom)
 	if r.attached && t.overBudget() {
 		t.makeRoom(nil, cheapLoss, s.At)
 	}
@@ -141,15 +147,13 @@ func (t *Table) mergeCounter(id ID, i int, in *incoming, theirs algorithms.State
 	theirs = algorithms.Convert(theirs, in.rule, limit, at)
 	t.findExcess(id, r, in, ours, theirs, limit)
 	merged := algorithms.Merge(ours, theirs, limit)
-	changed, skipsWrites := at != r.at || !sameUse(merged, ours), in.writes > r.writes
 	r.epoch, r.writes = mixedEpoch, max(r.writes, in.writes)
-	if changed {
-		t.setState(r, merged, limit)
+	if at == r.at && sameUse(merged, ours) {
+		return false
 	}
-	if changed || skipsWrites && r.attached { // or the log's next end would seem to leave a gap
-		t.markChanged(id, i, sinks, wholeLog)
-	}
-	return changed
+	t.setState(r, merged, limit)
+	t.markChanged(id, i, sinks, wholeLog)
+	return true
 }
 
 func sameUse(a, b algorithms.State) bool {

@@ -120,6 +120,59 @@ func TestARefundOutlivesTheEndOfALogInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestTheEndOfALogOnTheWrongStartForgetsNothing(t *testing.T) {
+	limit := perMinute(algorithms.SlidingLog, 100)
+	for name, diverge := range map[string]func(holder *fixture){
+		"the counter began again": func(holder *fixture) {
+			holder.now += 62_000
+			holder.sweepAll()
+			holder.spend("ann", limit, 90)
+		},
+		"a merge added to it": func(holder *fixture) {
+			other := newFixture(t, 3, 0)
+			other.spend("ann", limit, 90)
+			holder.absorb(other.whole(), Merge)
+		},
+		"its start has the same cost, spent later": func(holder *fixture) {
+			holder.now += 30_000
+			holder.decide(algorithms.Refund, charge("ann", "/", limit, 10))
+			holder.spend("ann", limit, 10)
+		},
+	} {
+		holder := newFixture(t, 1, 0)
+		for range 10 {
+			holder.now++
+			holder.spend("ann", limit, 1)
+		}
+		stale := holder.fork(2)
+		diverge(holder)
+		var end []byte
+		for range 2 {
+			holder.now++
+			holder.spend("ann", limit, 1)
+			end = holder.changes(Replica)
+		}
+		stale.now = holder.now
+		stale.absorb(end, Merge)
+		stale.absorb(holder.whole(), Merge)
+		holder.now += 45_000
+		stale.now = holder.now
+		assert.Equal(t, holder.remaining("ann", limit), stale.remaining("ann", limit), name)
+	}
+}
+
+func TestAnUndoAfterAMergeSparesTheOtherSidesUse(t *testing.T) {
+	forEachAlgorithm(t, func(t *testing.T, algorithm algorithms.Algorithm) {
+		limit, f, other := perMinute(algorithm, 10), newFixture(t, 1, 0), newFixture(t, 2, 0)
+		other.spend("ann", limit, 10)
+		op := f.decide(algorithms.Charge, charge("ann", "/", limit, 4))
+		f.absorb(other.whole(), Merge)
+		op.Action = Undo
+		f.do(*op)
+		assert.Zero(t, f.remaining("ann", limit))
+	})
+}
+
 func TestAFollowerKeepsUpAfterAMergeThatChangedNothing(t *testing.T) {
 	limit, holder, other := perMinute(algorithms.SlidingLog, 100), newFixture(t, 1, 0), newFixture(t, 2, 0)
 	holder.spend("ann", limit, 50)

@@ -9,7 +9,7 @@ import (
 // What things cost against the cap, with their share of indexes and spare room.
 const (
 	recordBytes     = 88
-	attachmentBytes = 136
+	attachmentBytes = 120
 	limitBytes      = 128
 	requestRefBytes = 64
 )

@@ -27,23 +27,17 @@ type position struct {
 	index uint32
 }
 
-// markChanged queues a record. In its last write, a log has changed at logFrom and later only.
+// markChanged queues a record. A log has changed at logFrom and later only.
 func (t *Table) markChanged(id ID, i int, sinks Sinks, logFrom int64) {
-	t.markPart(id, i, sinks, logPart{logFrom, t.partition(id).at(i).writes - 1})
-}
-
-func (t *Table) markPart(id ID, i int, sinks Sinks, part logPart) {
 	r := t.partition(id).at(i)
 	if sinks |= t.always; !t.shared || !r.kind.crossesRegions() {
 		sinks &^= Regions
 	}
 	if r.attached {
-		a := t.attachmentOf(r)
+		changedFrom := &t.attachmentOf(r).changedFrom
 		for rest := sinks; rest != 0; rest &= rest - 1 {
-			if n := rest.first(); r.unsent&(1<<n) == 0 {
-				a.changedFrom[n], a.changedAfter[n] = part.from, part.after
-			} else {
-				a.changedFrom[n] = min(a.changedFrom[n], part.from)
+			if n := rest.first(); r.unsent&(1<<n) == 0 || logFrom < changedFrom[n] {
+				changedFrom[n] = logFrom
 			}
 		}
 	}
@@ -92,27 +86,19 @@ func (t *Table) Backlog(sink Sinks) int { return len(t.changed[sink.first()]) }
 
 // Change is one record, or the changed end of a log. It is valid until the table is next used.
 type Change struct {
-	Shard  ID
-	table  *Table
-	record *record
-	part   logPart
+	Shard   ID
+	table   *Table
+	record  *record
+	logFrom int64
 }
-
-// logPart is the entries from a time on. They bring up to date any copy that has had the given count of writes.
-type logPart struct {
-	from  int64
-	after uint32
-}
-
-func allOfLog() logPart { return logPart{from: wholeLog} }
 
 // Append encodes the change for Table.Absorb.
 func (c Change) Append(b []byte) []byte {
 	// The tombstone goes first, or the receiver could merge this counter with one from before the reset.
 	if stone := c.table.tombstoneOf(c.table.partition(c.Shard), c.record.key); stone != nil && stone != c.record {
-		b = c.table.appendRecord(b, stone, allOfLog())
+		b = c.table.appendRecord(b, stone, wholeLog)
 	}
-	return c.table.appendRecord(b, c.record, c.part)
+	return c.table.appendRecord(b, c.record, c.logFrom)
 }
 
 // Drain passes a sink's changes to emit, oldest first, until emit returns false.
@@ -129,8 +115,7 @@ func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 		}
 		change.record.unsent &^= sink
 		if change.record.attached {
-			a := t.attachmentOf(change.record)
-			change.part = logPart{a.changedFrom[sink.first()], a.changedAfter[sink.first()]}
+			change.logFrom = t.attachmentOf(change.record).changedFrom[sink.first()]
 		}
 		if !emit(change) {
 			t.changed[sink.first()] = queue[n+1:]
@@ -146,7 +131,7 @@ func (t *Table) Drain(sink Sinks, emit func(Change) bool) {
 func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool) {
 	p := t.partition(id)
 	for i := c.step(p); i != absent; i = c.step(p) {
-		if !emit(Change{id, t, p.at(i), allOfLog()}) {
+		if !emit(Change{id, t, p.at(i), wholeLog}) {
 			return false
 		}
 	}
@@ -156,6 +141,6 @@ func (t *Table) CopyShard(id ID, c *Cursor, emit func(Change) bool) (ended bool)
 // CopyAll is CopyShard for the whole table, and takes at most the given steps.
 func (t *Table) CopyAll(c *Cursor, steps int, emit func(Change) bool) (ended bool) {
 	return t.walk(c, steps, func(id ID, i int) bool {
-		return emit(Change{id, t, t.partition(id).at(i), allOfLog()})
+		return emit(Change{id, t, t.partition(id).at(i), wholeLog})
 	})
 }

@@ -48,9 +48,9 @@ func TestTheFormatsAndDigestsDoNotChange(t *testing.T) {
 		fmt.Fprintf(&got, "question %x\nresult %x\n", op.AppendQuestion(nil), op.AppendResult(nil))
 	}
 	for _, r := range f.partition(0).all() {
-		fmt.Fprintf(&got, "record %x\n", f.appendRecord(nil, r, allOfLog()))
+		fmt.Fprintf(&got, "record %x\n", f.appendRecord(nil, r, wholeLog))
 		if r.kind == kindCounter && r.attached {
-			fmt.Fprintf(&got, "end of log %x\n", f.appendRecord(nil, r, logPart{from: r.at, after: r.writes - 1}))
+			fmt.Fprintf(&got, "end of log %x\n", f.appendRecord(nil, r, r.at+1))
 		}
 	}
 	if *update {
@@ -115,8 +115,8 @@ func (f *fixture) checkSound() {
 func FuzzAbsorb(fuzz *testing.F) {
 	seed, _ := everyKind(fuzz)
 	for _, r := range seed.partition(0).all() {
-		fuzz.Add(seed.appendRecord(nil, r, allOfLog()), byte(Merge))
-		fuzz.Add(seed.appendRecord(nil, r, logPart{from: start + 1}), byte(Follow))
+		fuzz.Add(seed.appendRecord(nil, r, wholeLog), byte(Merge))
+		fuzz.Add(seed.appendRecord(nil, r, start+1), byte(Follow))
 	}
 	fuzz.Fuzz(func(t *testing.T, records []byte, trust byte) {
 		f, _ := everyKind(t)

@@ -173,7 +173,7 @@ func (t *Table) write(id ID, i int, s algorithms.State, c *Charge, hold Hold, lo
 }
 
 // undo acts only where the charge is known to be: in its epoch, and in a counter
-// that no reset has replaced. Elsewhere it would give away somebody else's use.
+// that no reset has replaced or merge has just changed. Elsewhere it would give away somebody else's use.
 func (t *Table) undo(op *Op, hold Hold, now int64) {
 	for n := range op.Charges {
 		c := &op.Charges[n]
@@ -183,7 +183,7 @@ func (t *Table) undo(op *Op, hold Hold, now int64) {
 		if resetAt, wasReset := t.resetAt(t.partition(op.Shard), c.Key); wasReset && resetAt >= c.Verdict.At {
 			continue
 		}
-		if i, s, _ := t.load(op.Shard, c, now); i != absent {
+		if i, s, _ := t.load(op.Shard, c, now); i != absent && t.partition(op.Shard).at(i).epoch != mixedEpoch {
 			s = algorithms.Undo(s, c.Limit, c.Cost, c.Verdict, now)
 			t.write(op.Shard, i, s, c, hold, s.Log.NewestBy(c.Verdict.At))
 			if t.shared && !c.Regional {

@@ -56,13 +56,11 @@ func (r *record) supersedes(other *record) bool {
 // attachment is the part of a record that has no fixed size.
 type attachment struct {
 	log algorithms.Log
-	// For each sink, changedFrom is the time from which it lacks the log's
-	// entries, and changedAfter the count of writes that it has had.
-	changedFrom  [sinkCount]int64
-	changedAfter [sinkCount]uint32
-	answer       []byte
-	note         *note
-	bytes        int64
+	// changedFrom is, for each sink, the time from which it lacks the log's entries.
+	changedFrom [sinkCount]int64
+	answer      []byte
+	note        *note
+	bytes       int64
 }
 
 // slab hands out small numbers for values, so that records can refer to them without pointers.

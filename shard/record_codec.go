@@ -20,9 +20,9 @@ import (
 //	           a count of rows of epoch (4), day, allowed, denied; for a score
 //	           requests, denied and cost as floats (8)
 //	limit:     algorithm (1), max, window, refill
-//	log:       from; unless that is the least number, how many writes the entries
-//	           cover; pairs of cost and time, the first absolute and the rest as
-//	           steps; a cost of 0
+//	log:       from; unless that is the least number, the cost before it; pairs
+//	           of cost and time, the first absolute and the rest as steps; a
+//	           cost of 0
 
 // Bounds on decoded numbers, within which the algorithms cannot overflow.
 const (
@@ -32,15 +32,15 @@ const (
 
 const watchedFlag = 0x80
 
-func (t *Table) appendRecord(b []byte, r *record, part logPart) []byte {
+func (t *Table) appendRecord(b []byte, r *record, logFrom int64) []byte {
 	if !r.watched {
-		return t.appendBody(append(b, byte(r.kind)), r, part)
+		return t.appendBody(append(b, byte(r.kind)), r, logFrom)
 	}
 	inherited := t.inherited[r.key]
-	return wire.AppendVarints(t.appendBody(append(b, byte(r.kind)|watchedFlag), r, part), inherited.use, inherited.until)
+	return wire.AppendVarints(t.appendBody(append(b, byte(r.kind)|watchedFlag), r, logFrom), inherited.use, inherited.until)
 }
 
-func (t *Table) appendBody(b []byte, r *record, part logPart) []byte {
+func (t *Table) appendBody(b []byte, r *record, logFrom int64) []byte {
 	b = appendKey(b, r.key)
 	b = binary.AppendVarint(b, r.at)
 	switch r.kind {
@@ -49,18 +49,19 @@ func (t *Table) appendBody(b []byte, r *record, part logPart) []byte {
 	case kindRequest:
 		return wire.AppendBytes(binary.AppendVarint(b, r.used), t.attachmentOf(r).answer)
 	case kindBlock, kindUsage, kindScore:
-		return t.appendNote(b, r, part.from)
+		return t.appendNote(b, r, logFrom)
 	}
 	b = binary.LittleEndian.AppendUint32(b, uint32(r.epoch))
 	b = appendLimit(binary.AppendVarint(b, int64(r.writes)), t.limitOf(r))
 	if !r.attached {
 		return wire.AppendVarints(b, r.used, r.carry)
 	}
-	if b = binary.AppendVarint(b, part.from); part.from != wholeLog {
-		b = binary.AppendVarint(b, int64(r.writes-part.after))
+	log := t.attachmentOf(r).log
+	if b = binary.AppendVarint(b, logFrom); logFrom != wholeLog {
+		b = binary.AppendVarint(b, log.CostBefore(logFrom, t.limitOf(r), r.at))
 	}
 	var previous int64
-	for at, cost := range t.attachmentOf(r).log.Since(part.from) {
+	for at, cost := range log.Since(logFrom) {
 		b, previous = wire.AppendVarints(b, cost, at-previous), at
 	}
 	return binary.AppendVarint(b, 0)
@@ -71,10 +72,9 @@ type incoming struct {
 	record
 	rule   algorithms.Limit
 	answer []byte
-	// entries replace a log's from logFrom on. They need a copy that has had logAfter writes.
-	logFrom  int64
-	logAfter uint32
-	entries  wire.Reader
+	// entries replace a log's from logFrom on. Those left out cost costBefore.
+	logFrom, costBefore int64
+	entries             wire.Reader
 
 	inherited inheritance
 	note      incomingNote
@@ -107,7 +107,7 @@ func (in *incoming) readUse(r *wire.Reader) {
 	switch in.rule.Algorithm {
 	case algorithms.SlidingLog:
 		if in.logFrom = r.Varint(); in.logFrom != wholeLog {
-			in.logAfter = in.writes - uint32(r.Varint())
+			in.costBefore = r.Between(0, maxStored)
 		}
 		in.entries = *r
 		at, earliest := int64(0), max(in.logFrom, -maxTime)
@@ -122,9 +122,9 @@ func (in *incoming) readUse(r *wire.Reader) {
 	}
 }
 
-// completes says that a copy has all that the record leaves out.
-func (in *incoming) completes(ours *record) bool {
-	return in.logFrom == wholeLog || ours.epoch != mixedEpoch && int32(ours.writes-in.logAfter) >= 0
+// continues says that a copy has as much as the record leaves out.
+func (in *incoming) continues(base algorithms.State) bool {
+	return in.logFrom == wholeLog || base.Log.CostBefore(in.logFrom, in.rule, in.at) == in.costBefore
 }
 
 // state returns the counter that was sent. The end of a log is put on base,

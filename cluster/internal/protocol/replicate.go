@@ -25,6 +25,11 @@ func (w *Worker) tendReplicas() (wait int64) {
 		}
 	}
 	if w.table.Backlog(shard.Replica) == 0 {
+		for _, p := range w.peers {
+			if p.open.bytes >= sliceBytes { // receipts alone, which would fill the window for copying
+				w.confirm(p)
+			}
+		}
 		return Idle
 	}
 	if w.mono < w.replicateAfter {

@@ -118,13 +118,14 @@ func (w *Worker) applyOnce(c *custody, op *shard.Op, key receiptKey, resent bool
 		return
 	}
 	// A denial must stand too: its caller may be told of it while a second copy finds room, and spends.
-	if !w.apply(c, op) && !op.OverLimit() {
+	spent := w.apply(c, op)
+	if !spent && !op.OverLimit() {
 		return
 	}
 	r := receipt{receiptKey: key, fitted: op.Fitted(), resent: resent}
 	w.keepReceipt(op.Shard, r)
-	// A follower that asked for itself gets the answer ahead of the change.
-	if c.follower != nil && (c.follower.Boot != key.origin || resent || op.Durable()) {
+	// A follower that asked for itself gets the answer ahead of the change. A flood of denials costs it nothing.
+	if c.follower != nil && (spent && c.follower.Boot != key.origin || resent || op.Durable()) {
 		c.follower.sendReceipt(op.Shard, &r)
 	}
 }

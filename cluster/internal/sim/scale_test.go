@@ -2,6 +2,7 @@ package sim
 
 import (
 	"flag"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,4 +58,26 @@ func TestAJoinCostsRoundTripsPerPeerAndNotPerShard(t *testing.T) {
 	few, many := measureJoin(t, 3, 100, delay), measureJoin(t, 3, 100_000, delay)
 	t.Logf("100 shards: %+v; 100,000 shards: %+v", few, many)
 	assert.Less(t, many.settledMs, few.settledMs+10*2*delay+saveEvery) // the time is virtual
+}
+
+func TestAFloodOfDenialsDoesNotHoldUpALeave(t *testing.T) {
+	w := newWorld(1, simShards)
+	require.NoError(t, w.run(func() {
+		w.found("", 3)
+		a := w.newAccount(algorithms.FixedWindow, 100)
+		w.traffic.accounts = append(w.traffic.accounts, a)
+		w.spendAll(100)
+		owner, secondary := w.nodes()[0].placed(a.shard)
+		third := slices.DeleteFunc(w.nodes(), func(n *node) bool { return n == owner || n == secondary })[0]
+		for range 1200 {
+			for range 50 {
+				w.send(third, algorithms.Charge, 1, nil, a)
+			}
+			w.pass(10)
+		}
+		w.quiesce()
+		owner.stop()
+		w.await("the leave", 1000, func() bool { return owner.dead })
+		w.audit()
+	}))
 }
