@@ -227,7 +227,7 @@ func TestARefundOutlivesGracefulMoves(t *testing.T) {
 		var next func()
 		next = func() {
 			if w.traffic.running {
-				open := slices.DeleteFunc(w.shuffled(), func(n *node) bool { return !n.state.Ready || n.draining })
+				open := slices.DeleteFunc(w.shuffled(), (*node).outOfService)
 				w.refund(open[0], w.traffic.accounts[w.random.IntN(w.shards)])
 				w.after(w.between(1, 10), next)
 			}

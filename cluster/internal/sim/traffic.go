@@ -100,8 +100,11 @@ func (w *world) burst(span int64) {
 	}
 }
 
+// outOfService says that a load balancer would send the node no calls.
+func (n *node) outOfService() bool { return !n.state.Ready || n.draining }
+
 func (w *world) sendRandom() {
-	open := slices.DeleteFunc(w.nodes(), func(n *node) bool { return !n.state.Ready || n.draining })
+	open := slices.DeleteFunc(w.nodes(), (*node).outOfService)
 	if len(open) == 0 {
 		return
 	}
