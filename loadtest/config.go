@@ -53,6 +53,8 @@ type Config struct {
 	Rate float64
 	// Duration is how long the load lasts, after Warmup. With a Trace it may be 0.
 	Duration, Warmup time.Duration
+	// Deadline, if set, is how long after it was due a call is given up, and counts as missed.
+	Deadline time.Duration
 
 	Clients int
 	// Traffic is uniform, zipf or hot. In the last, one client sends HotShare of all checks.
@@ -125,6 +127,7 @@ func (s *settings) checkRanges() error {
 		{s.Callers < 0 || s.Callers > maxCallers, "--callers must be between 1 and 100,000"},
 		{s.LinkDelay < 0 || s.LinkDelay > time.Second, "--link-delay must be between 0 and 1s"},
 		{s.Reserve < 0 || s.Reserve > load.MaxHold, "--reserve must be between 0 and 30s"},
+		{s.Deadline < 0 || s.Deadline > load.Timeout, "--deadline must be between 0 and 5s"},
 		{s.Warmup < 0, "--warmup must not be negative"},
 		{s.FaultFor <= 0 && len(s.Faults) > 0, "--fault-for must be positive"},
 		{s.Soak < 0, "--soak must not be negative"},
@@ -142,10 +145,10 @@ func (s *settings) checkCombinations() error {
 		{spawned && s.TLS != nil, "TLS is for --targets; spawned nodes listen on loopback without it"},
 		{s.Trace != nil && (faulty || s.FindRate > 0 || s.Warmup > 0 || s.Domain != ""),
 			"--trace is sent once as it is, so not with --fault, --soak, --find-rate, --warmup or --domain"},
-		{s.Reserve > 0 && (faulty || s.Regions > 1 || s.Trace != nil || strings.EqualFold(s.API, driver.RLS.Name)),
-			"--reserve goes with none of --fault, --soak, --regions, --trace and --api rls"},
+		{s.Reserve > 0 && (faulty || s.Regions > 1 || s.Trace != nil || s.Deadline > 0 || strings.EqualFold(s.API, driver.RLS.Name)),
+			"--reserve goes with none of --fault, --soak, --regions, --trace, --deadline and --api rls"},
 		{s.Reserve > 0 && (s.overridesPolicies() || !spawned && s.PolicyFile == ""), "places are judged by the policies, so give those with --policies"},
-		{s.FindRate > 0 && (faulty || s.Rate > 0), "--find-rate goes with none of --rate, --fault and --soak"},
+		{s.FindRate > 0 && (faulty || s.Rate > 0 || s.Deadline > 0), "--find-rate goes with none of --rate, --deadline, --fault and --soak"},
 		{s.Domain != "" && (faulty || !strings.EqualFold(s.API, driver.RLS.Name)), "--domain needs --api rls, and goes with no --fault"},
 	})
 }

@@ -18,6 +18,7 @@ func TestBadConfigNamesItsFlag(t *testing.T) {
 		"--regions must":                func(c *Config) { c.Regions = math.MaxInt },
 		"--rate must":                   func(c *Config) { c.Rate = math.NaN() },
 		"--duration must":               func(c *Config) { c.Duration = 0 },
+		"--deadline must":               func(c *Config) { c.Deadline = time.Minute },
 		"--clients must":                func(c *Config) { c.Clients = 0 },
 		"--api must":                    func(c *Config) { c.API = "soap" },
 		"needs --api batch":             func(c *Config) { c.Batch = 2 },

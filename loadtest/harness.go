@@ -63,7 +63,7 @@ func New(config Config) (*Harness, error) {
 // is no error: the result lists it. When ctx ends, the result holds what there
 // was until then.
 func (h *Harness) Run(ctx context.Context) (*Result, error) {
-	h.result = Result{API: h.api.Name, Rate: h.Rate, Audit: "denials"}
+	h.result = Result{API: h.api.Name, Rate: h.Rate, DeadlineMs: milliseconds(h.Deadline), Audit: "denials"}
 	if h.policies != nil {
 		h.result.Audit = "policies"
 	}

@@ -14,11 +14,12 @@ type Result struct {
 	Label    string `json:"label,omitempty"`
 	API      string `json:"api"`
 	// Rate is what was asked for; 0 is as fast as it goes.
-	Rate    float64 `json:"rate"`
-	Seconds float64 `json:"seconds"`
+	Rate       float64 `json:"rate"`
+	Seconds    float64 `json:"seconds"`
+	DeadlineMs float64 `json:"deadline_ms,omitempty"`
 
 	load.Counts
-	// AnsweredShare is the part of all checks, lost ones included, that got a verdict.
+	// AnsweredShare is the part of all checks, lost and missed ones included, that got a verdict.
 	AnsweredShare      float64 `json:"answered_share"`
 	DecisionsPerSecond float64 `json:"decisions_per_second"`
 
@@ -29,6 +30,8 @@ type Result struct {
 	MaxMs  float64 `json:"max_ms"`
 	// ServerCPUMicros is the processor time of all spawned nodes for one decision.
 	ServerCPUMicros float64 `json:"server_cpu_us_per_decision,omitempty"`
+	// LoopbackBytes passed between all processes of the machine while the spawned nodes were under load.
+	LoopbackBytes int64 `json:"loopback_bytes,omitempty"`
 
 	// OverAdmitted is the cost that was certainly admitted beyond a limit, and
 	// BeyondPromise the part of it that no fault and no lag between regions accounts for.
@@ -74,6 +77,7 @@ type FaultResult struct {
 
 	Errors        int64   `json:"errors"`
 	Lost          int64   `json:"lost"`
+	Missed        int64   `json:"missed_deadline"`
 	Degraded      int64   `json:"degraded"`
 	Unavailable   int64   `json:"unavailable"`
 	LongestWaitMs float64 `json:"longest_wait_ms"`
@@ -126,7 +130,8 @@ type NodeSample struct {
 
 func (res *Result) add(r *round) {
 	res.took += r.took
-	res.cpu += r.cpu
+	res.cpu += r.used.CPU
+	res.LoopbackBytes += r.used.LoopbackBytes
 	res.OverAdmitted += r.findings.OverAdmitted
 	res.BeyondPromise += r.findings.Unexcused
 	res.Unaudited += r.findings.Unaudited
@@ -145,7 +150,7 @@ func (res *Result) addFault(f FaultResult, r *round, p promise, trouble error) {
 	f.Kept = len(broken) == 0
 	f.OverAdmitted, f.BeyondPromise, f.Counters, f.OverCounters = found.OverAdmitted, found.Unexcused, found.Counters, found.OverCounters
 	f.Errors, f.Lost, f.Degraded, f.Unavailable = counts.Errors, counts.Lost, counts.Degraded, counts.Unavailable
-	f.LongestWaitMs = milliseconds(counts.LongestWait)
+	f.Missed, f.LongestWaitMs = counts.Missed, milliseconds(counts.LongestWait)
 	res.Faults = append(res.Faults, f)
 }
 
@@ -153,7 +158,7 @@ func (res *Result) summarize(total *load.Recorder) {
 	c := total.Counts()
 	res.Counts, res.recorder, res.Seconds = c, total, seconds(res.took)
 	if decided := float64(c.Allowed + c.Denied); decided > 0 {
-		res.AnsweredShare = decided / (decided + float64(c.Errors+c.Lost))
+		res.AnsweredShare = decided / (decided + float64(c.Errors+c.Lost+c.Missed))
 		res.DecisionsPerSecond = math.Round(10*decided/res.took.Seconds()) / 10
 		res.ServerCPUMicros = math.Round(float64(res.cpu.Nanoseconds())/decided) / 1000
 	}

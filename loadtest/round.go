@@ -28,8 +28,9 @@ type round struct {
 	conns     []load.Conn
 	lanes     map[string]*load.Lane // by address
 
-	took, cpu time.Duration
-	findings  audit.Findings
+	took     time.Duration
+	used     fleet.Usage
+	findings audit.Findings
 }
 
 func (h *Harness) newRound(ctx context.Context, source load.Source, rate float64, duration time.Duration) *round {
@@ -53,7 +54,7 @@ func (h *Harness) newRound(ctx context.Context, source load.Source, rate float64
 	}
 	r.recorder = load.NewRecorder(r.auditor)
 	r.generator = load.New(ctx, load.Config{
-		Source: source, Recorder: r.recorder, Rate: rate, Duration: duration,
+		Source: source, Recorder: r.recorder, Rate: rate, Duration: duration, Deadline: h.Deadline,
 		Batch: h.Batch, Callers: h.callersPerNode(rate, len(h.addrs())), Reserving: reserving,
 	})
 	return r
@@ -127,7 +128,7 @@ func (r *round) send(ctx context.Context, script func()) error {
 		lanes = append(lanes, lane)
 	}
 	r.allowLag(math.MaxInt64)
-	cpuBefore := r.serverCPU()
+	before := r.usage()
 	var err error
 	sent := make(chan struct{})
 	go func() {
@@ -139,16 +140,17 @@ func (r *round) send(ctx context.Context, script func()) error {
 		r.generator.Stop()
 	}
 	<-sent
-	r.cpu = r.serverCPU() - cpuBefore
+	after := r.usage()
+	r.used = fleet.Usage{CPU: after.CPU - before.CPU, LoopbackBytes: after.LoopbackBytes - before.LoopbackBytes}
 	r.allowLag(r.recorder.UnixMs())
 	return err
 }
 
-func (h *Harness) serverCPU() time.Duration {
+func (h *Harness) usage() fleet.Usage {
 	if h.fleet == nil {
-		return 0
+		return fleet.Usage{}
 	}
-	return h.fleet.CPU()
+	return h.fleet.Usage()
 }
 
 // steadyRound sends the trace, or generated checks, with no fault.

@@ -48,6 +48,9 @@ At a fixed rate, latency runs from when a check was due, so a stall cannot hide.
 that is not sent within 5 seconds, or not answered within 6, is an error. At rate 0 each
 caller waits for its answer, so read that run for throughput and not for latency.
 
+With --deadline, a check that has no verdict in time is counted as missed. That is no error
+and breaks no promise. Every API but http tells the nodes of the deadline.
+
 With --reserve, a reserve and its commit count as one check, with the reserve's latency.
 Places that are held at once beyond an in_flight limit are over-admitted, and a commit that
 finds no open reservation is an error. Without --policies, each client has two places.
@@ -67,6 +70,9 @@ that event on top, with what both allow. --fault pairs runs all of those, in abo
 
   # Reservations that are each held for 20 ms, and compete for their places
   weir loadtest --spawn 3 --reserve 20ms --clients 100
+
+  # How many calls Envoy would give up on, while a node joins and then one freezes
+  weir loadtest --spawn 3 --api rls --deadline 20ms --rate 1000 --fault join,freeze
 
   # kill -9 under load
   weir loadtest --spawn 3 --fault kill --report kill.html
@@ -93,6 +99,7 @@ that event on top, with what both allow. --fault pairs runs all of those, in abo
 	flags.Float64Var(&c.Rate, "rate", 0, "`R` checks a second; 0 is as fast as it goes (default: 0, and 5000 with faults)")
 	flags.DurationVar(&c.Duration, "duration", 0, "how long to send (default: 10s; 4s for each fault, 1m in a soak, or a fifth of a shorter one; 3s for each rate of a search; all of a trace)")
 	flags.DurationVar(&c.Warmup, "warmup", 0, "how long to send before measuring")
+	flags.DurationVar(&c.Deadline, "deadline", 0, "give a call up this long after it was due, as Envoy does after 20ms, and count it as missed")
 	flags.IntVar(&c.Clients, "clients", 10_000, "`N` made-up clients, new in each run, on the resource / in the dimension user")
 	flags.StringVar(&c.Traffic, "traffic", "uniform", "`MIX` of clients: uniform, zipf (exponent 1.1), or hot for one client with --hot-share")
 	flags.Float64Var(&c.HotShare, "hot-share", 0.2, "the hot client's `SHARE` of all checks; implies --traffic hot")

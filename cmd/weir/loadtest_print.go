@@ -17,6 +17,9 @@ func printLoadResult(w io.Writer, r *loadtest.Result) {
 		fmt.Fprintf(w, "Degraded:\t%s, %s of them by on_failure\n", count(r.Degraded), count(r.Unavailable))
 	}
 	fmt.Fprintf(w, "Latency:\tp50 %.2f ms, p90 %.2f ms, p99 %.2f ms, p99.9 %.2f ms, max %.2f ms\n", r.P50Ms, r.P90Ms, r.P99Ms, r.P999Ms, r.MaxMs)
+	if r.DeadlineMs > 0 {
+		fmt.Fprintf(w, "Deadline:\t%s of %s checks missed %g ms\n", count(r.Missed), count(r.Allowed+r.Denied+r.Errors+r.Missed), r.DeadlineMs)
+	}
 	if r.ServerCPUMicros > 0 {
 		fmt.Fprintf(w, "Server CPU:\t%.2f µs a decision\n", r.ServerCPUMicros)
 	}
@@ -32,7 +35,7 @@ func printLoadResult(w io.Writer, r *loadtest.Result) {
 		fmt.Fprintf(w, "Skipped lines:\t%s, first %s\n", count(r.SkippedLines), printable(r.FirstSkipped))
 	}
 	printLoadSearch(w, r.Search)
-	printLoadFaults(w, r.Faults)
+	printLoadFaults(w, r)
 	printLoadNodes(w, r)
 }
 
@@ -63,16 +66,17 @@ func printLoadSearch(w io.Writer, search *loadtest.Search) {
 	}
 }
 
-func printLoadFaults(w io.Writer, faults []loadtest.FaultResult) {
-	if len(faults) > 0 {
-		fmt.Fprintln(w, "\nFAULT\tPROMISE\tOVER\tFAILED\tDEGRADED\tLONGEST WAIT\tREADY IN\tSETTLED IN\tREPORTED\tA CLIENT MAY GAIN")
+func printLoadFaults(w io.Writer, r *loadtest.Result) {
+	if len(r.Faults) > 0 {
+		fmt.Fprintln(w, "\nFAULT\tPROMISE\tOVER\tFAILED\tMISSED\tDEGRADED\tLONGEST WAIT\tREADY IN\tSETTLED IN\tREPORTED\tA CLIENT MAY GAIN")
 	}
-	for _, f := range faults {
+	for _, f := range r.Faults {
 		verdict := choose(f.Kept, "kept", "BROKEN")
 		ready := choose(f.ReadySeconds > 0, fmt.Sprintf("%.2f s", f.ReadySeconds), "-")
 		reported := choose(f.ReportedSeconds > 0, fmt.Sprintf("%s in %.1f s", f.Problem, f.ReportedSeconds), "-")
-		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\t%.0f ms\t%s\t%.2f s\t%s\t%s\n",
-			f.Name, verdict, f.OverAdmitted, f.Errors, f.Degraded, f.LongestWaitMs, ready, f.SettleSeconds, reported, f.Promise)
+		missed := choose(r.DeadlineMs > 0, count(f.Missed), "-")
+		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%s\t%d\t%.0f ms\t%s\t%.2f s\t%s\t%s\n",
+			f.Name, verdict, f.OverAdmitted, f.Errors, missed, f.Degraded, f.LongestWaitMs, ready, f.SettleSeconds, reported, f.Promise)
 	}
 }
 

@@ -270,10 +270,19 @@ func (f *Fleet) Sound() error {
 	return nil
 }
 
-// CPU is the processor time that all nodes have used so far, ended ones too. It is 0 where unknown.
-func (f *Fleet) CPU() (total time.Duration) {
+// Usage is what has been used so far. A figure that is not known is 0.
+type Usage struct {
+	// CPU is that of all the fleet's processes.
+	CPU time.Duration
+	// LoopbackBytes have passed between any processes of the machine, with their packets' headers.
+	LoopbackBytes int64
+}
+
+// Usage returns the present totals.
+func (f *Fleet) Usage() Usage {
+	total := Usage{LoopbackBytes: loopbackBytes()}
 	for _, node := range f.all {
-		total += node.cpu()
+		total.CPU += node.cpu()
 	}
 	return total
 }

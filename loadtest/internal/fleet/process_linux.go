@@ -23,3 +23,12 @@ func processUsage(pid int) (cpu time.Duration, residentBytes int64) {
 	stat, _ := proc.Stat() // It is zero for a process that has gone.
 	return time.Duration(stat.CPUTime() * float64(time.Second)), int64(stat.ResidentMemory())
 }
+
+func loopbackBytes() int64 {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0
+	}
+	devices, _ := self.NetDev() // It is empty if it cannot be read.
+	return int64(devices["lo"].TxBytes)
+}

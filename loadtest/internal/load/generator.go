@@ -18,7 +18,10 @@ const (
 	LongestCall = Timeout + time.Second
 )
 
-var errUnsent = errors.New("not sent within 5s of when it was due: the nodes do not keep up")
+var (
+	errUnsent = errors.New("not sent within 5s of when it was due: the nodes do not keep up")
+	errMissed = errors.New("not answered within the deadline")
+)
 
 // Config describes a load.
 type Config struct {
@@ -28,6 +31,8 @@ type Config struct {
 	Rate float64
 	// Duration, unless 0, ends the load.
 	Duration time.Duration
+	// Deadline, unless 0, is how long after it was due a call is given up.
+	Deadline time.Duration
 	// Batch is the number of checks in a call.
 	Batch int
 	// Callers bounds the calls that are outstanding on each node.

@@ -81,8 +81,10 @@ func (c *caller) serve() {
 		checks, now := c.draw(c.checks), c.Recorder.now()
 		switch {
 		case len(checks) == 0:
+		case c.misses(due, now):
+			c.Recorder.recordUnsent(int64(len(checks)), errMissed, now-due, c.lane.doomed.Load())
 		case now-due >= Timeout:
-			c.Recorder.recordUnsent(int64(len(checks)), now-due, c.lane.doomed.Load())
+			c.Recorder.recordUnsent(int64(len(checks)), errUnsent, now-due, c.lane.doomed.Load())
 		default:
 			_ = c.send(checks, due, now) // It is recorded, and the pacer sets the pace.
 		}
@@ -103,9 +105,15 @@ func (c *caller) loop() {
 	}
 }
 
-// deadline returns the context for a call that starts now.
-func (c *caller) deadline(now time.Duration) context.Context {
-	if now >= c.renewAt {
+func (c *caller) misses(due, now time.Duration) bool { return c.Deadline > 0 && now-due >= c.Deadline }
+
+// context returns that of a call which starts now.
+func (c *caller) context(due, now time.Duration) context.Context {
+	switch {
+	case c.Deadline > 0:
+		c.cancel()
+		c.ctx, c.cancel = context.WithDeadline(c.abandon, c.Recorder.epoch.Add(due+c.Deadline))
+	case now >= c.renewAt:
 		c.cancel()
 		c.ctx, c.cancel = context.WithTimeout(c.abandon, LongestCall)
 		c.renewAt = now + LongestCall - Timeout
@@ -118,7 +126,8 @@ func (c *caller) send(checks []cluster.Check, due, now time.Duration) error {
 		makeReserves(checks)
 	}
 	outcomes := c.outcomes[:len(checks)]
-	err := c.call(c.deadline(now), checks, outcomes)
+	err := c.call(c.context(due, now), checks, outcomes)
+	t := timing{due, now, c.Recorder.now()}
 	if err != nil {
 		if c.abandon.Err() != nil {
 			return err
@@ -127,7 +136,13 @@ func (c *caller) send(checks []cluster.Check, due, now time.Duration) error {
 			outcomes[i] = Outcome{Err: err}
 		}
 	}
-	c.Recorder.record(checks, outcomes, timing{due, now, c.Recorder.now()}, c.lane.doomed.Load())
+	if c.misses(due, t.ended) {
+		err = nil // A closed loop has waited long enough.
+		for i := range outcomes {
+			outcomes[i].Err = errMissed // A late verdict stays, for the audit.
+		}
+	}
+	c.Recorder.record(checks, outcomes, t, c.lane.doomed.Load())
 	if c.Reserving != nil {
 		c.holdAndCommit(checks, outcomes)
 	}

@@ -88,6 +88,26 @@ func TestStallShowsInTheLatencyOfAllThatWasDue(t *testing.T) {
 	assert.Greater(t, cfg.Recorder.Latency(50), stall/2-5*time.Millisecond)
 }
 
+func TestChecksPastTheirDeadlineAreMissedAndStillAudited(t *testing.T) {
+	for name, late := range map[string]Outcome{"no answer": {Err: context.DeadlineExceeded}, "a late answer": {Allowed: true}} {
+		ledger := dailyLedger(1)
+		cfg := config(0, 0)
+		cfg.Source, cfg.Recorder, cfg.Deadline = counted(Traffic(1, Mix{}, someClients(1)), 5), NewRecorder(ledger), 5*time.Millisecond
+		_, err := New(t.Context(), cfg).Run(NewLane(Conn{NewCaller: func() Caller {
+			return func(ctx context.Context, _ []cluster.Check, outcomes []Outcome) error {
+				<-ctx.Done()
+				outcomes[0] = late
+				return late.Err
+			}
+		}}))
+		require.NoError(t, err)
+		counts := cfg.Recorder.Counts()
+		assert.Equal(t, Counts{Missed: 5, LongestWait: counts.LongestWait}, counts, name)
+		assert.GreaterOrEqual(t, cfg.Recorder.Latency(50), cfg.Deadline, name)
+		assert.Equal(t, late.Allowed, ledger.Finish().OverAdmitted == 4, name)
+	}
+}
+
 func TestSourceIsSentOnceAndAudited(t *testing.T) {
 	for _, rate := range []float64{0, 100_000} {
 		ledger := dailyLedger(1000)

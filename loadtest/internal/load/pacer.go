@@ -35,7 +35,7 @@ func (g *Generator) pace() error {
 		total := int64(math.Ceil(g.Rate * float64(at/beat+1) / float64(int64(g.Batch)*int64(time.Second/beat))))
 		for issued < total && g.stopped.Err() == nil {
 			if waited := g.Recorder.now() - (start + at); waited >= Timeout {
-				g.Recorder.recordUnsent((total-issued)*int64(g.Batch), waited, false)
+				g.Recorder.recordUnsent((total-issued)*int64(g.Batch), errUnsent, waited, false)
 				issued = total
 			} else if queued := g.queue(start+at, min(total-issued, maxBurst)); queued > 0 {
 				issued += queued

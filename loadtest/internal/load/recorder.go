@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ type Counts struct {
 	Errors     int64  `json:"errors"`
 	Lost       int64  `json:"lost"`
 	FirstError string `json:"first_error,omitempty"`
+	// Missed got no verdict within the deadline, and are in none of the other counts.
+	Missed int64 `json:"missed_deadline"`
 	// LongestWait is the longest call to a node that was not made to fail.
 	LongestWait time.Duration `json:"-"`
 }
@@ -81,7 +84,7 @@ func (r *Recorder) record(checks []cluster.Check, outcomes []Outcome, t timing, 
 	for i := range outcomes {
 		o := &outcomes[i]
 		// A quick failure would flatter the latency; leaving a time-out out would too.
-		if o.Err == nil || t.ended-t.due >= Timeout && !doomed {
+		if o.Err == nil || !doomed && (errors.Is(o.Err, errMissed) || t.ended-t.due >= Timeout) {
 			timed++
 		}
 		switch {
@@ -107,10 +110,10 @@ func (r *Recorder) record(checks []cluster.Check, outcomes []Outcome, t timing, 
 }
 
 // recordUnsent counts checks that were given up after waiting for their turn.
-func (r *Recorder) recordUnsent(n int64, waited time.Duration, doomed bool) {
+func (r *Recorder) recordUnsent(n int64, err error, waited time.Duration, doomed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.countFailed(n, errUnsent, doomed)
+	r.countFailed(n, err, doomed)
 	if !doomed {
 		r.addLatency(waited, n)
 	}
@@ -118,13 +121,16 @@ func (r *Recorder) recordUnsent(n int64, waited time.Duration, doomed bool) {
 }
 
 func (r *Recorder) countFailed(n int64, err error, doomed bool) {
-	if doomed {
+	switch {
+	case doomed:
 		r.counts.Lost += n
-		return
-	}
-	r.counts.Errors += n
-	if r.counts.FirstError == "" {
-		r.counts.FirstError = err.Error()
+	case errors.Is(err, errMissed):
+		r.counts.Missed += n
+	default:
+		r.counts.Errors += n
+		if r.counts.FirstError == "" {
+			r.counts.FirstError = err.Error()
+		}
 	}
 }
 
@@ -156,7 +162,7 @@ func (r *Recorder) Merge(later *Recorder) {
 	r.counts = Counts{
 		Allowed: a.Allowed + b.Allowed, Denied: a.Denied + b.Denied,
 		Degraded: a.Degraded + b.Degraded, Unavailable: a.Unavailable + b.Unavailable,
-		Errors: a.Errors + b.Errors, Lost: a.Lost + b.Lost,
+		Errors: a.Errors + b.Errors, Lost: a.Lost + b.Lost, Missed: a.Missed + b.Missed,
 		FirstError: cmp.Or(a.FirstError, b.FirstError), LongestWait: max(a.LongestWait, b.LongestWait),
 	}
 	r.latencyUs.Merge(later.latencyUs)

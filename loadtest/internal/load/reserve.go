@@ -50,7 +50,8 @@ func (c *caller) holdAndCommit(reserves []cluster.Check, outcomes []Outcome) {
 		}
 	})
 	outcomes = outcomes[:len(commits)]
-	callErr := c.call(c.deadline(c.Recorder.now()), commits, outcomes)
+	now := c.Recorder.now()
+	callErr := c.call(c.context(now, now), commits, outcomes)
 	if c.abandon.Err() != nil {
 		return
 	}
