@@ -50,6 +50,7 @@ func (t *Table) Steps() int { return int(t.stats.Records) + len(t.partitions) }
 // Sweep goes on with its walk, and forgets the records that no longer change any answer.
 func (t *Table) Sweep(now int64, steps int) {
 	t.trimRequests(now)
+	t.expireTallies(now)
 	tight := t.Crowded() || !t.withinShare(kindBlock)
 	t.walk(&t.sweep, steps, func(id ID, i int) bool {
 		if r := t.at(id, i); t.expired(r, now) || tight && t.endedBlock(r, now) {

@@ -69,7 +69,10 @@ type Op struct {
 	Reservations []Reservation
 	Request      Request
 	Sending      Sending
-	Client       *ClientOp
+	// ConsultAt, unless 0, is the asking node's monotonic time in milliseconds from
+	// which a copy's answer is better than none. It is not encoded.
+	ConsultAt int64
+	Client    *ClientOp
 	// Records are what another region sent for the shard, or what a backup has of it.
 	Records []byte
 	Result
@@ -84,6 +87,8 @@ type Result struct {
 	AsOf int64
 	// AnsweredBy is the boot id of the node that applied the operation. It is not encoded.
 	AnsweredBy uint64
+	// ByCopy says that the answer is that of Table.Consult, and cannot be undone. It is not encoded.
+	ByCopy bool
 	// BlockedUntil, unless 0, is the end of a block that denied a Decide, which
 	// was BlockedFor milliseconds away.
 	BlockedUntil, BlockedFor int64

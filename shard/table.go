@@ -75,6 +75,9 @@ type Table struct {
 	withBlocks map[ID]int64
 	inherited  map[Key]inheritance
 	anomalies  []Anomaly
+	// tallies are what the copies have allowed.
+	tallies    map[Key]tally
+	tallyBytes int64
 
 	// bytes is the memory of each kind of record, and allBytes their sum.
 	bytes                     [kindCount]int64
@@ -130,6 +133,7 @@ func NewTable(config TableConfig) *Table {
 		limits:     limits{numbers: map[algorithms.Limit]uint32{}},
 		withBlocks: map[ID]int64{},
 		inherited:  map[Key]inheritance{},
+		tallies:    map[Key]tally{},
 		maxBytes:   cmp.Or(config.MaxBytes, math.MaxInt64),
 		isCopy:     func(ID) bool { return false },
 		onLoss:     func(ID) {},

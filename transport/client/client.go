@@ -53,7 +53,7 @@ func New(addrs []string, opts ...Option) (*Client, error) {
 //
 // The error is an [*InputError], matches [ErrUnavailable], [ErrQueueFull] or
 // [ErrClosed], or is ctx's. A check whose context ends is dropped unless it has
-// been sent.
+// been sent. The node is told of ctx's deadline, and tries to answer within it.
 //
 // A check that was in flight on a node that crashed or froze is sent again, and
 // charged once. That rests on receipts which last 5 seconds, and a request id lasts
@@ -66,7 +66,8 @@ func (c *Client) Check(ctx context.Context, req *weirv1.CheckRequest) (*weirv1.C
 		req = proto.CloneOf(req)
 		req.RequestId = rand.Text()
 	}
-	f, index, err := c.queue.add(req)
+	deadline, _ := ctx.Deadline()
+	f, index, err := c.queue.add(req, deadline)
 	if err != nil {
 		return nil, err
 	}

@@ -3,9 +3,11 @@ package client
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -16,7 +18,7 @@ import (
 const checksField protowire.Number = 1
 
 // maxFrameBytes leaves room for the other fields.
-const maxFrameBytes = weirv1.MaxRequestBytes - 40
+const maxFrameBytes = weirv1.MaxRequestBytes - 48
 
 // frame is a group of checks that are sent, answered and sent again together.
 //
@@ -29,6 +31,8 @@ type frame struct {
 	sends  int
 	// tag lets the cluster know the frame when it is sent again.
 	tag uint64
+	// deadline is the latest of its checks, so that none is cut short. It is zero if one has none.
+	deadline time.Time
 	// skipped marks the checks that were left out. It is nil if none were.
 	skipped []bool
 
@@ -52,6 +56,21 @@ func framedSize(size int) int {
 // takes reports whether a check of the given size may join the frame.
 func (f *frame) takes(size int) bool {
 	return f.sends == 0 && f.count < weirv1.MaxChecks && len(f.checks)+framedSize(size) <= maxFrameBytes
+}
+
+// awaitUntil takes in the deadline of the next check.
+func (f *frame) awaitUntil(deadline time.Time) {
+	if f.count == 0 || deadline.IsZero() || !f.deadline.IsZero() && deadline.After(f.deadline) {
+		f.deadline = deadline
+	}
+}
+
+// timeoutMs rounds up, so that the node gives up no sooner than the callers.
+func (f *frame) timeoutMs() uint32 {
+	if f.deadline.IsZero() {
+		return 0
+	}
+	return uint32(min(max(0, time.Until(f.deadline).Milliseconds())+1, math.MaxUint32))
 }
 
 // add appends a check of the given size and returns its index.

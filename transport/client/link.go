@@ -128,7 +128,7 @@ func (l *link) send(q *queue) {
 			continue
 		}
 		message := &outgoing{checks, weirv1.CheckStreamRequest{
-			Id: id, Tag: f.tag, Resent: f.sends > 1, SentAtMs: uint64(time.Since(l.openedAt).Milliseconds()),
+			Id: id, Tag: f.tag, Resent: f.sends > 1, SentAtMs: uint64(time.Since(l.openedAt).Milliseconds()), TimeoutMs: f.timeoutMs(),
 		}}
 		l.mu.Lock()
 		l.inFlight[id] = f

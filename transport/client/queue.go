@@ -3,6 +3,7 @@ package client
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weir-limiter/weir/internal/wait"
 	"github.com/weir-limiter/weir/transport/weirv1"
@@ -23,7 +24,7 @@ type queue struct {
 }
 
 // add puts a check into the newest frame, or a new one, and returns its place.
-func (q *queue) add(req *weirv1.CheckRequest) (*frame, int, error) {
+func (q *queue) add(req *weirv1.CheckRequest, deadline time.Time) (*frame, int, error) {
 	size := req.SizeVT()
 	if framedSize(size) > maxFrameBytes {
 		return nil, 0, &InputError{Field: "request", Problem: "must not be larger than 1 MiB"}
@@ -42,6 +43,7 @@ func (q *queue) add(req *weirv1.CheckRequest) (*frame, int, error) {
 		wait.Signal(q.wake)
 	}
 	f := q.frames[len(q.frames)-1]
+	f.awaitUntil(deadline)
 	index, err := f.add(req, size)
 	return f, index, err
 }

@@ -982,7 +982,10 @@ type CheckStreamRequest struct {
 	Resent bool `protobuf:"varint,4,opt,name=resent,proto3" json:"resent,omitempty"`
 	// Required with a tag: the milliseconds from the stream's response headers to
 	// this sending. A frame that is 3 seconds late ends the stream with UNAVAILABLE.
-	SentAtMs      uint64 `protobuf:"varint,5,opt,name=sent_at_ms,json=sentAtMs,proto3" json:"sent_at_ms,omitempty"`
+	SentAtMs uint64 `protobuf:"varint,5,opt,name=sent_at_ms,json=sentAtMs,proto3" json:"sent_at_ms,omitempty"`
+	// How long the caller will wait for the answer, unless 0. It stands for the
+	// deadline of a call. A frame that is not decided by then gets an error.
+	TimeoutMs     uint32 `protobuf:"varint,6,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1048,6 +1051,13 @@ func (x *CheckStreamRequest) GetResent() bool {
 func (x *CheckStreamRequest) GetSentAtMs() uint64 {
 	if x != nil {
 		return x.SentAtMs
+	}
+	return 0
+}
+
+func (x *CheckStreamRequest) GetTimeoutMs() uint32 {
+	if x != nil {
+		return x.TimeoutMs
 	}
 	return 0
 }
@@ -1235,14 +1245,16 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x11CheckBatchRequest\x12-\n" +
 	"\x06checks\x18\x01 \x03(\v2\x15.weir.v1.CheckRequestR\x06checks\"F\n" +
 	"\x12CheckBatchResponse\x120\n" +
-	"\aresults\x18\x01 \x03(\v2\x16.weir.v1.CheckResponseR\aresults\"\x9b\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x16.weir.v1.CheckResponseR\aresults\"\xba\x01\n" +
 	"\x12CheckStreamRequest\x12-\n" +
 	"\x06checks\x18\x01 \x03(\v2\x15.weir.v1.CheckRequestR\x06checks\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03tag\x18\x03 \x01(\x06R\x03tag\x12\x16\n" +
 	"\x06resent\x18\x04 \x01(\bR\x06resent\x12\x1c\n" +
 	"\n" +
-	"sent_at_ms\x18\x05 \x01(\x04R\bsentAtMs\"\x99\x01\n" +
+	"sent_at_ms\x18\x05 \x01(\x04R\bsentAtMs\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x06 \x01(\rR\ttimeoutMs\"\x99\x01\n" +
 	"\x13CheckStreamResponse\x120\n" +
 	"\aresults\x18\x01 \x03(\v2\x16.weir.v1.CheckResponseR\aresults\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12$\n" +

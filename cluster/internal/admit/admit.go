@@ -70,7 +70,7 @@ func weigh(checks []Check) (weight int) {
 }
 
 func (a *Admitter) decide(ctx context.Context, w *workspace, checks []Check, answers []Answer, now int64) error {
-	policies, view := a.policies(), a.host.State().View
+	policies, view, consultAt := a.policies(), a.host.State().View, consultAt(ctx, a.host)
 	upgraded := view.Features()&protocol.FeatureReservations != 0
 	w.plans = slices.Grow(w.plans[:0], len(checks))[:len(checks)]
 	for i := range checks {
@@ -81,7 +81,7 @@ func (a *Admitter) decide(ctx context.Context, w *workspace, checks []Check, ans
 		}
 		if answers[i].Err == nil {
 			w.plans[i].blocked, w.plans[i].shed = a.blocked, w.shedding
-			w.plans[i].txn.Sending = sendingOf(&checks[i], a.host)
+			w.plans[i].txn.Sending, w.plans[i].txn.ConsultAt = sendingOf(&checks[i], a.host), consultAt
 			answers[i].Err = w.plans[i].begin(check, policies, now)
 		}
 		if answers[i].Err == nil && check.ReserveAs != "" && upgraded {

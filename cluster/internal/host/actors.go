@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir-limiter/weir/actor"
 	"github.com/weir-limiter/weir/cluster/internal/protocol"
@@ -103,6 +104,17 @@ func (a *Actors) EachWorker(ctx context.Context, f func(*protocol.Worker, *shard
 // EachTable is EachWorker for those who need only the records, and which shards are held here.
 func (a *Actors) EachTable(ctx context.Context, f func(t *shard.Table, holds func(shard.ID) bool)) error {
 	return a.EachWorker(ctx, func(w *protocol.Worker, t *shard.Table) { f(t, w.Holds) })
+}
+
+// awaitOwedCharges waits until the holders have what copies have allowed, or ctx ends.
+func (a *Actors) awaitOwedCharges(ctx context.Context) {
+	for {
+		owed := false
+		_ = a.EachWorker(ctx, func(w *protocol.Worker, _ *shard.Table) { owed = owed || w.OwesCharges() }) // The wait is over then.
+		if !owed || !wait.Sleep(ctx, 5*time.Millisecond) {
+			return
+		}
+	}
 }
 
 // flushReplicas waits until the followers have every change so far, or ctx ends.

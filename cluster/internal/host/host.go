@@ -198,6 +198,7 @@ func (h *Host) Leave(ctx context.Context) error {
 func (h *Host) Close(flush func(context.Context)) error {
 	waiting, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
+	h.awaitOwedCharges(waiting)
 	h.tell(func(c *protocol.Coordinator) { c.Closing() })
 	_ = h.Await(waiting, func(s protocol.State) bool { return s.MayClose }) // It goes either way.
 	if h.gossip != nil && h.State().Leaving {

@@ -55,14 +55,17 @@ type forward struct {
 	sawCopy bool
 	// resent says that a question went unanswered, and so may have been applied.
 	resent bool
+	// consulted says that it has turned to a copy.
+	consulted bool
 }
 
 type forwards struct {
-	slots     []forward
-	free      []uint32
-	active    int
-	issued    uint64
-	nextRetry int64
+	slots []forward
+	free  []uint32
+	// detached are those of the active ones whose caller has its answer.
+	active, detached int
+	issued           uint64
+	nextRetry        int64
 }
 
 // Submit decides the operations whose shards are held here, and sends the others on their way.
@@ -291,12 +294,21 @@ func (w *Worker) retryForwards() (wait int64) {
 	if t.active > 0 && w.mono >= t.nextRetry {
 		t.nextRetry = w.mono + retryEvery
 		for slot := range t.slots {
-			switch f := &t.slots[slot]; {
+			f := &t.slots[slot]
+			switch {
 			case f.op == nil:
 			case w.mono >= f.started+forwardTimeout:
 				w.fail(f)
 			case w.mono >= f.retryAt:
 				w.searchAgain(f)
+			}
+			if f.op == nil {
+				continue
+			}
+			if at := f.consultAt(); w.mono >= at {
+				w.consult(f)
+			} else {
+				t.nextRetry = min(t.nextRetry, at)
 			}
 		}
 	}

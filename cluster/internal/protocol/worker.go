@@ -203,6 +203,10 @@ func (w *Worker) receive(from *peer, it item) error {
 		return w.receiveForwarding(path{next: from, end: from.Boot}, it)
 	case kindRelay:
 		return w.receiveRelay(from, it)
+	case kindConsult:
+		w.receiveConsult(from, it.shard, r.Uint64(), r.Take(r.Len()))
+	case kindCopyAnswer:
+		w.receiveCopyAnswer(from.Boot, r.Uint64(), r.Take(r.Len()))
 	case kindRecords:
 		return w.receiveRecords(from, it)
 	case kindFollow:

@@ -61,12 +61,16 @@ func Run(seed uint64) error {
 			w.playRegions()
 			return
 		}
-		w.foundAny()
-		w.startTraffic()
-		for range w.between(1, 3) {
-			w.play(episodes[w.random.IntN(len(episodes))])
-		}
+		w.playAny()
 	})
+}
+
+func (w *world) playAny() {
+	w.foundAny()
+	w.startTraffic()
+	for range w.between(1, 3) {
+		w.play(episodes[w.random.IntN(len(episodes))])
+	}
 }
 
 // foundAny starts a single cluster, with or without zones and old nodes.

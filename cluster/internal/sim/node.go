@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -277,7 +278,7 @@ func (n *node) stop() {
 	n.toCoordinator((*protocol.Coordinator).Leave)
 	n.once(func() bool { return n.state.Left || n.state.Leaving && n.state.Booting }, 30_000, func() {
 		n.draining = true
-		n.once(func() bool { return n.unanswered == 0 }, 5000, func() {
+		n.once(func() bool { return n.unanswered == 0 && !slices.ContainsFunc(n.workers, (*worker).OwesCharges) }, 5000, func() {
 			n.toCoordinator((*protocol.Coordinator).Closing)
 			n.once(func() bool { return n.state.MayClose }, 2000, n.close)
 		})

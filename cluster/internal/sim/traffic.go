@@ -45,6 +45,8 @@ type traffic struct {
 	scripted []*account
 	opened   int
 	running  bool
+	// deadline, unless 0, is how long the caller of a random check waits.
+	deadline int64
 	pending  []*request
 	// unavailable and degraded count answers. slowest is the longest wait of a check on one shard.
 	unavailable, degraded int
@@ -132,7 +134,19 @@ func (w *world) sendRandom() {
 	if other := all[w.random.IntN(len(all))]; w.chance(0.1) && other.shard > accounts[0].shard {
 		accounts = append(accounts, other)
 	}
-	w.send(open[w.random.IntN(len(open))], algorithms.Charge, 1, nil, accounts...)
+	w.launch(w.newRequest(open[w.random.IntN(len(open))], algorithms.Charge, 1, nil, accounts...).within(w.traffic.deadline))
+}
+
+// within gives a request a deadline, unless that is 0.
+func (r *request) within(deadline int64) *request {
+	if deadline > 0 {
+		r.ConsultAt = r.through.clock().Mono + deadline/2
+	}
+	return r
+}
+
+func (r *request) byCopy() bool {
+	return slices.ContainsFunc(r.Parts, func(p txn.Part) bool { return p.ByCopy })
 }
 
 func (w *world) send(through *node, mode algorithms.Mode, cost int64, then func(*request), accounts ...*account) {
@@ -206,7 +220,7 @@ func (w *world) finish(r *request) {
 		t.turnedAway++
 	case unavailable:
 		t.unavailable++
-	case degraded:
+	case degraded && !r.byCopy():
 		t.degraded++
 	}
 	if r.then != nil {
@@ -218,16 +232,17 @@ func (w *world) finish(r *request) {
 		if r.Allowed() {
 			a.admitted = append(a.admitted, admission{
 				span: took, shard: a.shard, region: r.through.machine.region, decider: protocol.Boot(part.AnsweredBy), epoch: part.Epoch,
+				excused: r.byCopy(), forgettable: r.byCopy() && !w.exclusive,
 			})
 		} else if a.refills() && part.Outcome == shard.Done && !part.Allowed() {
 			a.denied = append(a.denied, took)
 		}
-		if a.refills() && (r.Allowed() || len(r.Parts) > 1 || !w.exclusive) {
+		if a.refills() && (r.Allowed() || len(r.Parts) > 1 || !w.exclusive || r.byCopy()) {
 			a.mayHaveSpent = append(a.mayHaveSpent, took)
 		}
 		if len(w.regions) > 0 && !w.exclusive && (degraded || w.now-r.sentAt > 500) {
 			a.doubtful++ // both holders may have told the other regions of it
-		} else if !r.Allowed() && (unavailable || len(r.Parts) > 1 && (!w.exclusive || r.restated)) { // an undo needs its charge's epoch
+		} else if !r.Allowed() && (unavailable || r.byCopy() || len(r.Parts) > 1 && (!w.exclusive || r.restated)) { // an undo needs its charge's epoch
 			a.doubtful++
 		}
 	}

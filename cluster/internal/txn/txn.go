@@ -42,6 +42,8 @@ type Txn struct {
 	Labels []byte
 	// Sending is zero unless the caller may send the check again without a request id.
 	Sending shard.Sending
+	// ConsultAt is as in shard.Op.
+	ConsultAt int64
 
 	stage        stage
 	races        int
@@ -189,7 +191,7 @@ func (t *Txn) round(ops []*shard.Op, next stage, mode algorithms.Mode) []*shard.
 	for i := range t.Parts {
 		if op := &t.Parts[i].Op; op.Outcome == shard.Done {
 			op.Action, op.Mode, op.Alone = shard.Decide, mode, len(t.Parts) == 1
-			op.Sending = sending
+			op.Sending, op.ConsultAt, op.ByCopy = sending, t.ConsultAt, false
 			ops = append(ops, op)
 		}
 	}
@@ -199,7 +201,11 @@ func (t *Txn) round(ops []*shard.Op, next stage, mode algorithms.Mode) []*shard.
 func (t *Txn) undo(ops []*shard.Op) []*shard.Op {
 	t.stage = undoing
 	for i := range t.Parts {
-		if op := &t.Parts[i].Op; op.Outcome == shard.Done && op.Allowed() {
+		switch op := &t.Parts[i].Op; {
+		case op.Outcome != shard.Done || !op.Allowed():
+		case op.ByCopy:
+			t.undoLost = true
+		default:
 			op.Action = shard.Undo
 			ops = append(ops, op)
 		}
@@ -243,7 +249,7 @@ func (t *Txn) observe(ops []*shard.Op) []*shard.Op {
 	for i := range t.Parts {
 		if p := &t.Parts[i]; p.Outcome == shard.Done && p.Observed(t.Mode) {
 			t.observations = append(t.observations, shard.Op{
-				Shard: p.Shard, Action: shard.Observe, Mode: t.Mode, Passed: t.Allowed(), Sending: t.Sending,
+				Shard: p.Shard, Action: shard.Observe, Mode: t.Mode, Passed: t.Allowed(), Sending: t.Sending, ConsultAt: t.ConsultAt,
 				Charges: p.Charges, Watches: p.Watches, Result: shard.Result{BlockedUntil: p.BlockedUntil},
 			})
 		}

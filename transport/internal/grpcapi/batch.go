@@ -22,6 +22,7 @@ const (
 	tagField       protowire.Number = 3
 	resentField    protowire.Number = 4
 	sentAtField    protowire.Number = 5
+	timeoutField   protowire.Number = 6
 	keysField      protowire.Number = 6 // of CheckRequest
 	limitsField    protowire.Number = 13
 	keyLimitsField protowire.Number = 8 // of Key
@@ -37,6 +38,8 @@ type batch struct {
 	resent            bool
 	// deadline is zero unless there is a tag.
 	deadline time.Time
+	// awaitedUntil is zero unless the frame has a time-out.
+	awaitedUntil time.Time
 	// refused is set when the whole batch is.
 	refused *cluster.InputError
 	// size is that of the request, in bytes.
@@ -95,6 +98,10 @@ func (b *batch) UnmarshalVT(data []byte) error {
 			b.resent = value[0] != 0
 		case number == sentAtField && kind == protowire.VarintType:
 			b.sentAtMs, _ = protowire.ConsumeVarint(value)
+		case number == timeoutField && kind == protowire.VarintType:
+			if ms, _ := protowire.ConsumeVarint(value); uint32(ms) > 0 {
+				b.awaitedUntil = time.Now().Add(time.Duration(uint32(ms)) * time.Millisecond)
+			}
 		case number != checksField || b.refused != nil:
 		case kind != protowire.BytesType:
 			b.refused = notProtobuf()

@@ -1,6 +1,7 @@
 package grpcapi
 
 import (
+	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -133,16 +134,23 @@ func (st *stream) answer(b *batch) {
 		st.end(errOverdue)
 		return
 	}
-	if err := b.decide(st.wire.Context(), st.server.node); err != nil {
+	ctx := st.wire.Context()
+	if !b.awaitedUntil.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, b.awaitedUntil)
+		defer cancel()
+	}
+	switch err := b.decide(ctx, st.server.node); {
+	case errors.Is(err, context.DeadlineExceeded):
+		st.send(&weirv1.CheckStreamResponse{Id: id, Error: &weirv1.Error{Message: "the frame was not decided within its timeout_ms"}})
+	case err != nil:
 		st.end(convert.Status(err))
-		return
-	}
-	if b.cutShort() {
+	case b.cutShort():
 		st.end(errOverdue)
-		return
+	default:
+		st.send(&weirv1.CheckStreamResponse{Id: id, Results: b.results})
+		b.release() // SendMsg has encoded the results.
 	}
-	st.send(&weirv1.CheckStreamResponse{Id: id, Results: b.results})
-	b.release() // SendMsg has encoded the results.
 }
 
 func (st *stream) send(response *weirv1.CheckStreamResponse) {
