@@ -2,8 +2,6 @@
 package ring
 
 import (
-	"cmp"
-	"encoding/binary"
 	"maps"
 	"slices"
 
@@ -37,7 +35,7 @@ type Zones map[string]string
 type place struct{ owner, secondary int16 }
 
 // New places shards 0 to shards-1 on the named members. Zones move secondaries,
-// and no owner. It takes tens of milliseconds, so call it off the hot path.
+// and no owner. It takes milliseconds, so call it off the hot path.
 func New(members []string, zones Zones, shards int) *Ring {
 	r := &Ring{members: slices.Sorted(slices.Values(members)), zones: zones, places: make([]place, shards)}
 	if len(members) < 2 {
@@ -46,19 +44,35 @@ func New(members []string, zones Zones, shards int) *Ring {
 		}
 		return r
 	}
+	points, domains := newCircle(r.members), r.failureDomains()
+	for s := range r.places {
+		at := points.find(s)
+		owner := points.points[at].member
+		r.places[s] = place{owner, points.firstOutside(domains, owner, at)}
+	}
+	// The library comes to the same owners unless one has too many, and takes twenty times as long.
+	if float64(slices.Max(r.Shares())) >= maxLoad*float64(shards)/float64(len(members)) {
+		for s, owner := range boundedOwners(r.members, shards) {
+			r.places[s] = place{owner, points.firstOutside(domains, owner, points.find(s))}
+		}
+	}
+	return r
+}
+
+// boundedOwners places the shards so that no member has more than maxLoad times its share.
+func boundedOwners(members []string, shards int) []int16 {
 	onRing := make([]consistent.Member, len(members))
-	for i, name := range r.members {
+	for i, name := range members {
 		onRing[i] = ringMember{name, int16(i)}
 	}
 	ring := consistent.New(onRing, consistent.Config{
 		Hasher: hasher{}, PartitionCount: shards, ReplicationFactor: virtualNodes, Load: maxLoad,
 	})
-	points, domains := newCircle(r.members), r.failureDomains()
-	for s := range r.places {
-		owner := ring.GetPartitionOwner(s).(ringMember).index
-		r.places[s] = place{owner, points.firstOutside(domains, owner, s)}
+	owners := make([]int16, shards)
+	for s := range owners {
+		owners[s] = ring.GetPartitionOwner(s).(ringMember).index
 	}
-	return r
+	return owners
 }
 
 // failureDomains gives one number to the members that may fail together. One
@@ -114,34 +128,3 @@ func (m ringMember) String() string { return m.name }
 type hasher struct{}
 
 func (hasher) Sum64(data []byte) uint64 { return xxhash.Sum64(data) }
-
-// circle is the library's virtual nodes, in order. Walking it finds a shard's
-// owner in the ring without its primary, but for the few shards that the load
-// bound displaces, at the price of one build where the library needs one for
-// each member. Its GetClosestN answers another question.
-type circle []point
-
-type point struct {
-	hash   uint64
-	member int16
-}
-
-func newCircle(members []string) circle {
-	c := make(circle, 0, len(members)*virtualNodes)
-	for member, name := range members {
-		for i := range virtualNodes {
-			c = append(c, point{xxhash.Sum64(consistent.DefaultReplicaKey(name, i)), int16(member)})
-		}
-	}
-	slices.SortFunc(c, func(a, b point) int { return cmp.Compare(a.hash, b.hash) })
-	return c
-}
-
-func (c circle) firstOutside(domains []int, owner int16, s int) int16 {
-	hash := xxhash.Sum64(binary.LittleEndian.AppendUint64(make([]byte, 0, 8), uint64(s)))
-	i, _ := slices.BinarySearchFunc(c, hash, func(p point, h uint64) int { return cmp.Compare(p.hash, h) })
-	for domains[c[i%len(c)].member] == domains[owner] {
-		i++
-	}
-	return c[i%len(c)].member
-}
