@@ -14,6 +14,9 @@ import (
 // [google.golang.org/grpc.ForceServerCodecV2].
 type Codec struct{}
 
+// buffers has more sizes than gRPC's pool, which clears a whole MiB for any message over 32 KiB.
+var buffers = mem.NewTieredBufferPool(4<<10, 8<<10, 16<<10, 32<<10, 64<<10, 128<<10, 256<<10, 1<<20)
+
 type sizedMarshaler interface {
 	SizeVT() int
 	MarshalToSizedBufferVT(buf []byte) (int, error)
@@ -27,8 +30,11 @@ type unmarshaler interface {
 // Name returns the content subtype of protobuf.
 func (Codec) Name() string { return proto.Name }
 
-// Marshal encodes a message.
+// Marshal encodes a message. A [mem.BufferSlice] is one that is encoded already.
 func (Codec) Marshal(v any) (mem.BufferSlice, error) {
+	if encoded, ok := v.(mem.BufferSlice); ok {
+		return encoded, nil
+	}
 	message, ok := v.(sizedMarshaler)
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Marshal(v)
@@ -39,13 +45,12 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 		_, err := message.MarshalToSizedBufferVT(buf)
 		return mem.BufferSlice{mem.SliceBuffer(buf)}, err
 	}
-	pool := mem.DefaultBufferPool()
-	buf := pool.Get(size)
+	buf := buffers.Get(size)
 	if _, err := message.MarshalToSizedBufferVT(*buf); err != nil {
-		pool.Put(buf)
+		buffers.Put(buf)
 		return nil, err
 	}
-	return mem.BufferSlice{mem.NewBuffer(buf, pool)}, nil
+	return mem.BufferSlice{mem.NewBuffer(buf, buffers)}, nil
 }
 
 // Unmarshal decodes a message into v, which must be empty.
@@ -54,7 +59,7 @@ func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Unmarshal(data, v)
 	}
-	buf := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	buf := data.MaterializeToBuffer(buffers)
 	defer buf.Free()
 	return message.UnmarshalVT(buf.ReadOnlyData())
 }

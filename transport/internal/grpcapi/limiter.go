@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/transport/weirv1"
@@ -56,14 +58,5 @@ func (s *Server) checkBatch(_ any, ctx context.Context, decode func(any) error, 
 	return encode(&weirv1.CheckBatchResponse{Results: b.results})
 }
 
-// encoded is a finished response. gRPC reads a unary response after its handler
-// has returned, by when the batch may be in use again.
-type encoded []byte
-
-func encode(response interface{ MarshalVT() ([]byte, error) }) (encoded, error) {
-	return response.MarshalVT()
-}
-
-func (e encoded) SizeVT() int { return len(e) }
-
-func (e encoded) MarshalToSizedBufferVT(buf []byte) (int, error) { return copy(buf, e), nil }
+// encode finishes a response. gRPC reads a unary one after its handler has returned, by when the batch may be in use again.
+func encode(response proto.Message) (mem.BufferSlice, error) { return weirv1.Codec{}.Marshal(response) }

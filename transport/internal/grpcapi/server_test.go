@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -192,8 +193,8 @@ func TestAStreamOutlivesBadFrames(t *testing.T) {
 	assert.EqualValues(t, 1, response.Id)
 	assert.Equal(t, "checks", response.Error.Field)
 
-	assert.Equal(t, "request", exchange(encoded{0x0a, 0x7f}).Error.Field)
-	assert.Equal(t, "request", exchange(encoded{0x0a, 0x01, 0x0a}).Results[0].Error.Field)
+	assert.Equal(t, "request", exchange(mem.BufferSlice{mem.SliceBuffer{0x0a, 0x7f}}).Error.Field)
+	assert.Equal(t, "request", exchange(mem.BufferSlice{mem.SliceBuffer{0x0a, 0x01, 0x0a}}).Results[0].Error.Field)
 
 	panicking := &weirv1.CheckRequest{RequestId: "panic"}
 	response = exchange(frame(2, panicking))

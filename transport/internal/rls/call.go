@@ -23,10 +23,10 @@ type call struct {
 	// withoutClient counts the descriptors that the domain "weir" left out.
 	withoutClient int
 
-	counterNames []byte
-	keys         []cluster.Key
-	checks       []cluster.Check
-	answers      []cluster.Answer
+	counterNames, response []byte
+	keys                   []cluster.Key
+	checks                 []cluster.Check
+	answers                []cluster.Answer
 }
 
 // outcome is what becomes of one descriptor.
@@ -47,6 +47,8 @@ type outcome struct {
 	ttlMs           int64
 	costLeftOut     bool
 	joins           *outcome
+	// joined says that a later outcome joins this one.
+	joined bool
 	// Where the answer is: the index of the check, and of the key within it.
 	checkIndex, keyIndex int
 
@@ -114,7 +116,11 @@ func (c *call) addChecks(admitting bool) {
 			continue
 		}
 		check, first := cluster.Check{Mode: lead.mode, RequestID: lead.requestID}, len(c.keys)
-		for j := i; j < len(c.outcomes); j++ {
+		end := len(c.outcomes)
+		if !admitting && !lead.mode.Settles() && !lead.joined {
+			end = i + 1
+		}
+		for j := i; j < end; j++ {
 			o := &c.outcomes[j]
 			together := o == lead || o.joins == lead || admitting || o.mode.Settles()
 			if o.counted && together && o.mode == lead.mode && o.requestID == lead.requestID {

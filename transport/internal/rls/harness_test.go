@@ -94,7 +94,7 @@ func (f *fixture) wait(d time.Duration) { f.engine.now = f.engine.now.Add(d) }
 func (f *fixture) try(request *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
 	wire, err := proto.Marshal(request)
 	require.NoError(f.t, err)
-	return f.answer(f.t.Context(), wire)
+	return f.answerDecoded(f.t.Context(), wire)
 }
 
 func (f *fixture) call(domain string, descriptors ...desc) *rlsv3.RateLimitResponse {

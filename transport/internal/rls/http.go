@@ -1,6 +1,7 @@
 package rls
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 
@@ -25,7 +26,7 @@ func (s *Service) ServeJSON(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	response, err := s.answer(r.Context(), wire)
+	response, err := s.answerDecoded(r.Context(), wire)
 	if err != nil {
 		http.Error(w, status.Convert(err).Message(), http.StatusBadRequest)
 		return
@@ -40,6 +41,15 @@ func (s *Service) ServeJSON(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusTooManyRequests)
 	}
 	_, _ = w.Write(body) // The caller has gone.
+}
+
+func (s *Service) answerDecoded(ctx context.Context, wire []byte) (*rlsv3.RateLimitResponse, error) {
+	encoded, err := s.answer(ctx, wire)
+	if err != nil {
+		return nil, err
+	}
+	response := new(rlsv3.RateLimitResponse)
+	return response, proto.Unmarshal(encoded, response)
 }
 
 // jsonToWire lets both ways in share one decoder.

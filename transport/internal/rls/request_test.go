@@ -39,8 +39,9 @@ func FuzzRequest(f *testing.F) {
 	service := newFixture(f, testRules, Options{Headers: true, DynamicMetadata: true})
 
 	f.Fuzz(func(t *testing.T, wire []byte) {
-		if response, err := service.answer(t.Context(), wire); err == nil {
-			encode(t, response)
+		if encoded, err := service.answer(t.Context(), wire); err == nil {
+			var response rlsv3.RateLimitResponse
+			require.NoError(t, proto.Unmarshal(encoded, &response))
 			require.NotNil(t, response.GetDynamicMetadata())
 		}
 		var got request
@@ -113,9 +114,8 @@ func BenchmarkAnswer(b *testing.B) {
 		b.Run(fmt.Sprint("weir/", size), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				response, err := f.answer(b.Context(), wire)
-				if _, encoding := proto.Marshal(response); err != nil || encoding != nil {
-					b.Fatal(err, encoding)
+				if _, err := f.answer(b.Context(), wire); err != nil {
+					b.Fatal(err)
 				}
 			}
 		})

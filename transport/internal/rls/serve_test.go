@@ -21,12 +21,13 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/transport/weirv1"
 )
 
 func (f *fixture) dial() *grpc.ClientConn {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(f.t, err)
-	server := grpc.NewServer()
+	server := grpc.NewServer(grpc.ForceServerCodecV2(weirv1.Codec{}))
 	f.Register(server)
 	go func() { _ = server.Serve(listener) }()
 	f.t.Cleanup(server.Stop)

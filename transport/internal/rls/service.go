@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -102,8 +101,8 @@ var (
 	errNoRules       = status.Error(codes.Unknown, "no rate limit configuration loaded")
 )
 
-// answer decides an encoded RateLimitRequest. Its errors are gRPC statuses.
-func (s *Service) answer(ctx context.Context, wire []byte) (*rlsv3.RateLimitResponse, error) {
+// answer takes a RateLimitRequest and returns a RateLimitResponse, both encoded. Its errors are gRPC statuses.
+func (s *Service) answer(ctx context.Context, wire []byte) ([]byte, error) {
 	c := s.calls.Get(len(wire))
 	if c == nil {
 		c = new(call)
@@ -117,7 +116,10 @@ func (s *Service) answer(ctx context.Context, wire []byte) (*rlsv3.RateLimitResp
 	if c.withoutClient > 0 {
 		s.withoutClient.Add(int64(c.withoutClient))
 	}
-	response := c.respond(&s.options)
+	response, err := c.respond(&s.options)
+	if err != nil {
+		return nil, s.fail(status.Error(codes.Internal, err.Error()))
+	}
 	if len(wire) <= maxPooledRequest {
 		c.reset()
 		s.calls.Put(len(wire), c)

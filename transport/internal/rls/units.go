@@ -25,7 +25,7 @@ func (c *call) placeHits() {
 			o.joins = c.keyFor(i)
 		}
 		if o.joins != nil {
-			into = o.joins
+			into, o.joins.joined = o.joins, true
 		} else {
 			// A unit's hits leave the plain cost at its default, but for work that has been counted before.
 			o.cost, o.costLeftOut = 0, o.mode != algorithms.Record && o.mode != algorithms.Refund
