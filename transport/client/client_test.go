@@ -132,8 +132,8 @@ func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
 	callers.Wait()
 }
 
-func TestWhatHasQueuedLeavesInFullFramesWithinTheLimits(t *testing.T) {
-	for _, load := range []struct{ calls, idBytes, frames int }{{2500, 1, 3}, {600, 4096, 3}} {
+func TestWhatHasQueuedLeavesInGrowingFramesWithinTheLimits(t *testing.T) {
+	for _, load := range []struct{ calls, idBytes, frames int }{{2500, 1, 6}, {5584, 1, 9}, {5585, 1, 10}, {768, 4096, 4}} {
 		node := nodetest.New(t, policies)
 		node.Unready.Store(true)
 		c := connect(t, []server{serve(t, node)})

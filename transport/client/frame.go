@@ -53,9 +53,9 @@ func framedSize(size int) int {
 	return protowire.SizeTag(checksField) + protowire.SizeBytes(size)
 }
 
-// takes reports whether a check of the given size may join the frame.
-func (f *frame) takes(size int) bool {
-	return f.sends == 0 && f.count < weirv1.MaxChecks && len(f.checks)+framedSize(size) <= maxFrameBytes
+// takes reports whether a check of the given size may join the frame, and leave it with no more than most.
+func (f *frame) takes(size, most int) bool {
+	return f.sends == 0 && f.count < min(most, weirv1.MaxChecks) && len(f.checks)+framedSize(size) <= maxFrameBytes
 }
 
 // awaitUntil takes in the deadline of the next check.

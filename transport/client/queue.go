@@ -12,6 +12,10 @@ import (
 // maxQueuedFrames bounds the queue. A check that needs one more frame gets ErrQueueFull.
 const maxQueuedFrames = 64
 
+// usualFrameChecks lets a burst leave in several frames, so that the node decides one while
+// the next is written. Frames grow with the queue.
+const usualFrameChecks = 128
+
 // queue holds the frames that wait to be sent, oldest first.
 type queue struct {
 	// wake holds a token whenever there may be a frame to take.
@@ -34,7 +38,7 @@ func (q *queue) add(req *weirv1.CheckRequest, deadline time.Time) (*frame, int, 
 	if q.down != nil {
 		return nil, 0, q.down
 	}
-	if n := len(q.frames); n == 0 || !q.frames[n-1].takes(size) {
+	if n := len(q.frames); n == 0 || !q.frames[n-1].takes(size, n*usualFrameChecks) {
 		if n >= maxQueuedFrames {
 			q.rejected++
 			return nil, 0, ErrQueueFull
