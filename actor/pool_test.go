@@ -305,6 +305,7 @@ func BenchmarkRestore(b *testing.B) {
 	dir := b.TempDir()
 	f := open(b, 2, dir)
 	f.charge(clients)
+	f.saver.failing.Store(true) // so that the log is rewritten, with both tables in each file
 	f.close(b)
 	for b.Loop() {
 		f = open(b, 2, dir)

@@ -2,6 +2,7 @@ package actor
 
 import (
 	"cmp"
+	"sync"
 	"time"
 
 	"github.com/weir-limiter/weir/internal/datadir"
@@ -14,27 +15,42 @@ type run struct {
 	records [][]byte
 }
 
-// restore fills the tables from the disk. A log names shards in no order, so
-// it takes the changes in runs, whose waits for memory overlap.
+// restore fills the tables from the disk, each on a goroutine of its own.
 func restore(log *datadir.Log, tables []*shard.Table) error {
-	runs := make([]run, len(tables))
-	take := func(id shard.ID, records []byte) error {
-		table := int(id) % len(tables)
-		next := &runs[table]
-		next.targets = append(next.targets, shard.Target{Shard: id, Key: shard.KeyOfRecords(records)})
-		next.records = append(next.records, records)
-		if len(next.records) < shard.WarmAhead {
+	return log.LoadFiles(func(blocks [][]byte, errs []error) {
+		var running sync.WaitGroup
+		var failing sync.Mutex
+		for _, table := range tables {
+			running.Go(func() {
+				var next run
+				for i, block := range blocks {
+					if err := next.restoreBlock(table, block); err != nil {
+						failing.Lock()
+						errs[i] = err
+						failing.Unlock()
+					}
+				}
+			})
+		}
+		running.Wait()
+	})
+}
+
+// restoreBlock takes a table's part of a block. A log names shards in no order,
+// so it takes the changes in runs, whose waits for memory overlap.
+func (r *run) restoreBlock(table *shard.Table, block shard.ChangeList) error {
+	stripe := table.Stripe()
+	err := block.Each(shard.Count, func(id shard.ID, records []byte) error {
+		if !stripe.Has(id) {
 			return nil
 		}
-		return next.absorb(tables[table])
-	}
-	return log.Load(func(block []byte) error {
-		err := shard.ChangeList(block).Each(shard.Count, take)
-		for i, table := range tables {
-			err = cmp.Or(err, runs[i].absorb(table))
+		r.targets, r.records = append(r.targets, shard.Target{Shard: id, Key: shard.KeyOfRecords(records)}), append(r.records, records)
+		if len(r.records) < shard.WarmAhead {
+			return nil
 		}
-		return err
+		return r.absorb(table)
 	})
+	return cmp.Or(err, r.absorb(table))
 }
 
 // absorb empties the run, also if it fails.

@@ -2,6 +2,7 @@ package actor
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/weir-limiter/weir/internal/datadir"
@@ -51,15 +52,19 @@ func (s *saver) copyTables(marks []datadir.Mark) ([]datadir.Mark, error) {
 		marks = append(marks, mark)
 		return err
 	}
-	for table := range s.tables {
-		var cursor shard.Cursor
-		for ended := false; !ended; {
+	// The tables take turns, so that every file has work for all of them at the next start.
+	cursors, ended := make([]shard.Cursor, len(s.tables)), make([]bool, len(s.tables))
+	for slices.Contains(ended, false) {
+		for table := range s.tables {
+			if ended[table] {
+				continue
+			}
 			select {
 			case <-s.stopping:
 				return marks, errStopping
 			default:
 			}
-			s.do(table, func(t *shard.Table) { ended = t.CopyAll(&cursor, copySteps, add) })
+			s.do(table, func(t *shard.Table) { ended[table] = t.CopyAll(&cursors[table], copySteps, add) })
 			bytes += int64(len(s.block))
 			err := s.write()
 			if err == nil && time.Since(s.savedAt) >= saveEvery {

@@ -164,7 +164,7 @@ func (r *frameReader) visitAll(visit func(offset int, block []byte) error) {
 			return
 		}
 		if binary.BigEndian.Uint32(rest[8:]) != headSum(rest, int64(offset)) {
-			r.note(offset, errNoFrame)
+			r.found.note(offset, errNoFrame)
 			offset++
 			continue
 		}
@@ -179,7 +179,7 @@ func (r *frameReader) visitAll(visit func(offset int, block []byte) error) {
 			err = visit(offset, block)
 		}
 		if err != nil {
-			r.note(offset, err)
+			r.found.note(offset, err)
 		}
 		offset += end
 	}
@@ -198,8 +198,8 @@ func (r *frameReader) open(frame []byte, offset int) ([]byte, error) {
 	return r.plain, err
 }
 
-func (r *frameReader) note(offset int, err error) {
-	if r.found.damage == nil {
-		r.found.damage = fmt.Errorf("at byte %d: %w", offset, err)
+func (f *findings) note(offset int, err error) {
+	if f.damage == nil {
+		f.damage = fmt.Errorf("at byte %d: %w", offset, err)
 	}
 }

@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"slices"
@@ -14,11 +15,21 @@ import (
 // Store.Damaged; its other blocks are visited and stay in the log. None of that
 // is an error: Load fails only if the system refuses to read or rename a file.
 func (l *Log) Load(visit func(block []byte) error) error {
+	return l.LoadFiles(func(blocks [][]byte, errs []error) {
+		for i, block := range blocks {
+			errs[i] = visit(block)
+		}
+	})
+}
+
+// LoadFiles is Load with all blocks of a file at once. visit puts each block's error in errs.
+func (l *Log) LoadFiles(visit func(blocks [][]byte, errs []error)) error {
+	var content bytes.Buffer
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
 	err := errors.Join(l.store.usable(), l.finishSegment())
 	for i := 0; err == nil && i < len(l.segments); i++ {
-		err = l.loadSegment(&l.segments[i], visit)
+		err = l.loadSegment(&l.segments[i], &content, visit)
 	}
 	l.segments = slices.DeleteFunc(l.segments, func(s segment) bool { return s.size == 0 })
 	if err != nil {
@@ -28,23 +39,34 @@ func (l *Log) Load(visit func(block []byte) error) error {
 }
 
 // loadSegment leaves the segment with size 0 if its file is gone.
-func (l *Log) loadSegment(seg *segment, visit func(block []byte) error) error {
+func (l *Log) loadSegment(seg *segment, buffer *bytes.Buffer, visit func([][]byte, []error)) error {
 	name := l.fileName(seg.number)
 	path := l.store.path(name)
-	content, err := os.ReadFile(path)
+	content, err := readInto(buffer, path, seg.size)
 	if err != nil {
 		return err
 	}
-	var accepted []int // offsets, ascending
+	var offsets []int
+	var blocks [][]byte
 	found, err := decode(name, content, l.store.key, func(offset int, block []byte) error {
-		err := visit(block)
-		if err == nil {
-			accepted = append(accepted, offset)
+		if l.store.key != nil {
+			block = slices.Clone(block) // The next is decrypted into the same memory.
 		}
-		return err
+		offsets, blocks = append(offsets, offset), append(blocks, block)
+		return nil
 	})
 	if err != nil {
 		return err
+	}
+	errs := make([]error, len(blocks))
+	visit(blocks, errs)
+	var accepted []int
+	for i, offset := range offsets {
+		if errs[i] == nil {
+			accepted = append(accepted, offset)
+		} else {
+			found.note(offset, errs[i])
+		}
 	}
 	if found.damage != nil {
 		return l.salvage(seg, content, accepted, found.damage)
@@ -62,6 +84,19 @@ func (l *Log) loadSegment(seg *segment, visit func(block []byte) error) error {
 		return os.Truncate(path, seg.size)
 	}
 	return nil
+}
+
+// readInto is os.ReadFile in memory that is used again, which spares a large log most runs of the garbage collector.
+func readInto(buffer *bytes.Buffer, path string, size int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // It has only been read.
+	buffer.Reset()
+	buffer.Grow(int(size) + bytes.MinRead)
+	_, err = buffer.ReadFrom(file)
+	return buffer.Bytes(), err
 }
 
 // salvage sets a damaged segment aside, and puts its accepted blocks in its
