@@ -2,7 +2,6 @@ package actor
 
 import (
 	"math"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -83,11 +82,7 @@ func (a *actor[M]) close() {
 func (a *actor[M]) run() {
 	a.started, a.alarm = time.Now(), time.AfterFunc(math.MaxInt64, a.wake)
 	defer a.alarm.Stop()
-	for busy := false; a.queued.Load() != closedMark; busy = a.work() {
-		if busy && len(a.mailbox) == 0 {
-			runtime.Gosched() // background work gives way to the goroutines that bring calls
-			continue
-		}
+	for ; a.queued.Load() != closedMark; a.work() {
 		weight := a.open(<-a.mailbox)
 		for weight < runWeight && len(a.mailbox) > 0 {
 			weight += a.open(<-a.mailbox)
@@ -113,8 +108,8 @@ func (a *actor[M]) open(e envelope[M]) (weight int64) {
 	return e.weight
 }
 
-// work reports whether there is more to do at once. If not, it sets the alarm.
-func (a *actor[M]) work() (busy bool) {
+// work follows a run of messages, and sets the alarm.
+func (a *actor[M]) work() {
 	wait := a.machine.Work()
 	elapsed := time.Since(a.started)
 	wakeAt := elapsed + time.Duration(min(wait, int64(time.Hour/time.Millisecond)))*time.Millisecond
@@ -122,11 +117,10 @@ func (a *actor[M]) work() (busy bool) {
 		a.sweep(elapsed)
 		wakeAt = min(wakeAt, a.sweepAt)
 	}
-	if wait > 0 && (a.alarmAt <= elapsed || wakeAt < a.alarmAt-time.Millisecond) {
+	if a.alarmAt <= elapsed || wakeAt < a.alarmAt-time.Millisecond {
 		a.alarmAt = wakeAt
 		a.alarm.Reset(wakeAt - elapsed)
 	}
-	return wait == 0
 }
 
 func (a *actor[M]) sweep(elapsed time.Duration) {

@@ -41,6 +41,8 @@ type receipts struct {
 	ring           []receipt
 	oldest, newest uint64
 	evicted        int64
+	// lookAt is the number from which confirmReceipts is due.
+	lookAt uint64
 
 	index map[receiptKey]uint64
 	// indexed is the number up to which a shard's receipts are in the index.

@@ -12,6 +12,8 @@ const (
 	// behindBytes is how much a follower may leave unconfirmed. Past it the
 	// follower loses the shards that change, and gets them whole once it keeps up.
 	behindBytes = 8 << 20
+	// receiptsPerLook spares most runs of the mailbox a look at every peer. So many are a small part of a slice.
+	receiptsPerLook = 256
 )
 
 func (w *Worker) replicateIfDue() (wait int64) {
@@ -25,11 +27,7 @@ func (w *Worker) replicateIfDue() (wait int64) {
 		}
 	}
 	if w.table.Backlog(shard.Replica) == 0 {
-		for _, p := range w.peers {
-			if p.open.bytes >= sliceBytes { // receipts alone, which would fill the window for copying
-				w.confirm(p)
-			}
-		}
+		w.confirmReceipts()
 		return Idle
 	}
 	if w.mono < w.replicateAfter {
@@ -42,6 +40,19 @@ func (w *Worker) replicateIfDue() (wait int64) {
 		}
 	}
 	return Idle
+}
+
+// confirmReceipts keeps receipts that no change follows from filling the window for copying.
+func (w *Worker) confirmReceipts() {
+	if w.receipts.newest < w.receipts.lookAt {
+		return
+	}
+	w.receipts.lookAt = w.receipts.newest + receiptsPerLook
+	for _, p := range w.peers {
+		if p.open.bytes >= sliceBytes {
+			w.confirm(p)
+		}
+	}
 }
 
 // replicate sends every changed record to its shard's follower.

@@ -2,8 +2,12 @@ package protocol
 
 import "github.com/weir-limiter/weir/shard"
 
-// reviewSlice is how many shards are looked at between two runs of the mailbox.
-const reviewSlice = 4096
+const (
+	// reviewSlice is how many shards are looked at between two runs of the mailbox.
+	reviewSlice = 4096
+	// slicePause is the time from one slice to the next, in milliseconds.
+	slicePause = 2
+)
 
 // transferKind is the copying that a shard needs.
 type transferKind uint8
@@ -81,7 +85,19 @@ func (w *Worker) restartScan() {
 	}
 }
 
-// advanceTransfers does a slice of the work, and reports whether more can be done at once.
+// transferIfDue pauses between two slices. Busy actors would take every core, and Go
+// then looks at the network, where the checks wait, only every 10 ms.
+func (w *Worker) transferIfDue() (wait int64) {
+	if w.scan.dirty && w.mono >= w.transferAfter && w.advanceTransfers() {
+		w.transferAfter = w.mono + slicePause
+	}
+	if w.scan.dirty {
+		return w.transferAfter - w.mono
+	}
+	return Idle
+}
+
+// advanceTransfers does a slice of the work, and reports whether there is more.
 func (w *Worker) advanceTransfers() (more bool) {
 	for end := min(w.scan.reviewed+reviewSlice, len(w.shards)); w.scan.reviewed < end; w.scan.reviewed++ {
 		w.review(w.stripe.Shard(w.scan.reviewed), &w.shards[w.scan.reviewed])

@@ -115,6 +115,7 @@ func (w *Worker) likelyHolder(s shard.ID, rep *replica) *peer {
 }
 
 func (w *Worker) apply(rep *replica, op *shard.Op) (spent bool) {
+	w.busyUntil = w.mono + quietAfter
 	op.AsOf = rep.asOf
 	return w.table.Apply(op, rep.hold(), w.now)
 }

@@ -8,8 +8,12 @@ import (
 )
 
 const (
-	// sliceBytes is how much is copied between two runs of the mailbox.
-	sliceBytes = 64 << 10
+	// sliceBytes is the most that is copied between two pauses, and minSliceBytes the least.
+	sliceBytes, minSliceBytes = 64 << 10, 4 << 10
+	// recordsPerSliceByte lets a whole table go in about a thousand slices.
+	recordsPerSliceByte = 20
+	// quietAfter is how long after its last decision a worker takes itself to be in nobody's way, in milliseconds.
+	quietAfter = 1000
 	// windowBytes is how much a peer may leave unconfirmed before copying waits.
 	// It bounds what a forward can queue behind.
 	windowBytes = 128 << 10
@@ -22,13 +26,21 @@ type transfer struct {
 	cursor shard.Cursor
 }
 
+// sliceSize leaves the checks as much time as it can, without drawing out the move of a large table.
+func (w *Worker) sliceSize() int {
+	if w.mono >= w.busyUntil {
+		return sliceBytes
+	}
+	return min(max(int(w.table.Stats().Records)/recordsPerSliceByte, minSliceBytes), sliceBytes)
+}
+
 // copySome copies one slice, and reports whether there may be more to copy now.
 // Many shards share a frame and a confirmation, so round trips follow bytes.
 func (w *Worker) copySome() (more bool) {
 	if len(w.peers) == 0 {
 		return false
 	}
-	left, first := sliceBytes, w.random.IntN(len(w.peers))
+	left, first := w.sliceSize(), w.random.IntN(len(w.peers))
 	for i := range w.peers {
 		p := w.peers[(first+i)%len(w.peers)]
 		if !p.Agrees || p.inFlight >= windowBytes || p.copying.kind == noTransfer && len(p.toOwner)+len(p.toSecondary) == 0 {

@@ -53,6 +53,8 @@ type Worker struct {
 	forwards       forwards
 	receipts       receipts
 	replicateAfter int64
+	// transferAfter ends the pause after a slice of copying, and busyUntil keeps the slices small.
+	transferAfter, busyUntil int64
 	// awaitsCopies says that somebody waits for a follower to confirm the latest changes.
 	awaitsCopies bool
 	// lacking counts the copies that are, and refillAt is when they may next be asked for.
@@ -240,10 +242,7 @@ func (w *Worker) receive(from *peer, it item) error {
 func (w *Worker) Work() (wait int64) {
 	wait = w.retryForwards()
 	wait = min(wait, w.replicateIfDue(), w.expireReceipts())
-	wait = min(wait, w.pollSaves(), w.refillIfDue())
-	if w.scan.dirty && w.advanceTransfers() {
-		wait = 0
-	}
+	wait = min(wait, w.pollSaves(), w.refillIfDue(), w.transferIfDue())
 	w.flush()
 	return wait
 }
