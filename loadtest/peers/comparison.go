@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,12 +18,12 @@ import (
 
 // comparison holds the command's flags.
 type comparison struct {
-	only, without    []string
-	rounds, clients  int
-	duration, warmup time.Duration
-	weir, report     string
-	rlsServers       map[string]string
-	asJSON           bool
+	only, without         []string
+	rounds, clients       int
+	duration, warmup      time.Duration
+	weir, against, report string
+	rlsServers            map[string]string
+	asJSON                bool
 }
 
 // contest is a scenario and its measurements.
@@ -30,13 +31,17 @@ type contest struct {
 	Name    string   `json:"name"`
 	Title   string   `json:"title"`
 	Entries []*entry `json:"entries"`
+
+	columns []column
 }
 
 type entry struct {
 	Name string             `json:"name"`
 	Runs []*loadtest.Result `json:"runs"`
 
-	config loadtest.Config
+	entrant
+	// reference is the entry whose peak a relative rate goes by.
+	reference *entry
 }
 
 func (c *comparison) run(ctx context.Context, stdout, stderr io.Writer) error {
@@ -88,7 +93,7 @@ func (c *comparison) prepare(ctx context.Context, dir string) (contests []contes
 		if err != nil {
 			return nil, err
 		}
-		contests = append(contests, contest{s.name, s.title, entries})
+		contests = append(contests, contest{s.name, s.title, entries, s.columns})
 	}
 	return contests, nil
 }
@@ -103,7 +108,16 @@ func (c *comparison) entries(entrants []entrant) (entries []*entry, err error) {
 				return nil, fmt.Errorf("%w; install it, or pass --without redis_rate", err)
 			}
 		}
-		entries = append(entries, &entry{Name: e.name, config: e.config})
+		entries = append(entries, &entry{Name: e.name, entrant: e})
+	}
+	others := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return c.against == "" || e.config.Other != nil || e.config.Spawn == 0 })
+	for _, e := range others {
+		other := &entry{Name: e.Name + ", " + filepath.Base(c.against), entrant: e.entrant}
+		other.config.Binary = c.against
+		entries = append(entries, other)
+	}
+	for i := 1; i < len(entries); i++ {
+		entries[i].reference = entries[i-1]
 	}
 	return entries, nil
 }
@@ -115,7 +129,7 @@ func (c *comparison) measure(ctx context.Context, contests []contest, progress i
 		for _, contest := range contests {
 			for i := range contest.Entries {
 				e := contest.Entries[(i+round)%len(contest.Entries)]
-				if round > 0 && len(e.config.Faults) > 0 {
+				if round > 0 && e.once {
 					continue
 				}
 				label := contest.Name + ": " + e.Name
@@ -130,6 +144,12 @@ func (c *comparison) measure(ctx context.Context, contests []contest, progress i
 }
 
 func (e *entry) measure(ctx context.Context, scenario string) error {
+	if e.timesPeak > 0 {
+		if e.reference == nil {
+			return errors.New("its rate goes by an entrant that was left out")
+		}
+		e.config.Rate = e.timesPeak * e.reference.median(rate)
+	}
 	harness, err := loadtest.New(e.config)
 	if err != nil {
 		return err
@@ -139,8 +159,8 @@ func (e *entry) measure(ctx context.Context, scenario string) error {
 		return err
 	}
 	result.Scenario, result.Label, e.Runs = scenario, e.Name, append(e.Runs, result)
-	if e.config.Other != nil && result.Logs != "" {
-		// The others make no such promises, so there is nothing to look into.
+	if e.config.Other != nil || e.timesPeak > 0 {
+		// The others make no such promises, nor does an overloaded node, so there is nothing to look into.
 		err, result.Logs = os.RemoveAll(result.Logs), ""
 	}
 	return err

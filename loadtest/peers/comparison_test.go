@@ -26,7 +26,7 @@ func TestEveryEntrantHasAValidConfiguration(t *testing.T) {
 
 func TestMedian(t *testing.T) {
 	e := entry{Runs: []*loadtest.Result{{P99Ms: 90}, {P99Ms: 1}, {P99Ms: 2}}}
-	assert.InDelta(t, 2, e.median(p99), 0)
+	assert.InDelta(t, 2, e.median(p99.figure), 0)
 	e.Runs = append(e.Runs, &loadtest.Result{P99Ms: 4})
-	assert.InDelta(t, 3, e.median(p99), 0)
+	assert.InDelta(t, 3, e.median(p99.figure), 0)
 }

@@ -6,20 +6,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/weir-limiter/weir/loadtest"
 )
-
-// figure reads one number of a run.
-type figure func(*loadtest.Result) float64
-
-func rate(r *loadtest.Result) float64 { return r.DecisionsPerSecond }
-func p50(r *loadtest.Result) float64  { return r.P50Ms }
-func p99(r *loadtest.Result) float64  { return r.P99Ms }
-func cpu(r *loadtest.Result) float64  { return r.ServerCPUMicros }
 
 func (e *entry) sortedBy(f figure) []*loadtest.Result {
 	return slices.SortedFunc(slices.Values(e.Runs), func(a, b *loadtest.Result) int { return cmp.Compare(f(a), f(b)) })
@@ -48,11 +41,7 @@ func printContests(w io.Writer, contests []contest) error {
 			continue
 		}
 		fmt.Fprintf(table, "\n%s: %s\n", c.Name, c.Title)
-		if len(entries[0].config.Faults) > 0 {
-			printFaults(table, entries)
-		} else {
-			printSpeeds(table, entries)
-		}
+		printEntries(table, c.columns, entries)
 		for _, e := range entries {
 			for _, run := range e.Runs {
 				for _, broken := range run.Broken {
@@ -64,23 +53,28 @@ func printContests(w io.Writer, contests []contest) error {
 	return table.Flush()
 }
 
-func printSpeeds(table io.Writer, entries []*entry) {
-	whole := func(x float64) string { return humanize.Comma(int64(x + 0.5)) }
-	fmt.Fprintln(table, "\tDECISIONS/S\tRANGE\tTO THE FIRST\tP50 MS\tP99 MS\tSERVER µS EACH")
+// printEntries also gives the first column's range, and its ratio to the first entrant's.
+func printEntries(table io.Writer, columns []column, entries []*entry) {
+	for _, c := range columns {
+		fmt.Fprint(table, "\t", c.title)
+	}
+	fmt.Fprintf(table, "\tRANGE OF %s\tTO THE FIRST\n", columns[0].title)
 	for _, e := range entries {
-		runs := e.sortedBy(rate)
-		fmt.Fprintf(table, "%s\t%s\t%s to %s\t%.2f\t%.2f\t%.2f\t%.2f\n", e.Name, whole(e.median(rate)), whole(rate(runs[0])), whole(rate(runs[len(runs)-1])),
-			e.median(rate)/entries[0].median(rate), e.median(p50), e.median(p99), e.median(cpu))
+		fmt.Fprint(table, e.Name)
+		for _, c := range columns {
+			fmt.Fprint(table, "\t", c.format(e.median(c.figure)))
+		}
+		lead, ratio := columns[0], "-"
+		if first := entries[0].median(lead.figure); first > 0 {
+			ratio = fmt.Sprintf("%.2f", e.median(lead.figure)/first)
+		}
+		runs := e.sortedBy(lead.figure)
+		fmt.Fprintf(table, "\t%s to %s\t%s\n", lead.format(lead.figure(runs[0])), lead.format(lead.figure(runs[len(runs)-1])), ratio)
 	}
 }
 
-func printFaults(table io.Writer, entries []*entry) {
-	fmt.Fprintln(table, "\tKEYS THAT GAINED\tOVER-ADMITTED\tFAILED CALLS\tIN FLIGHT AND LOST\tSETTLED IN")
-	for _, e := range entries {
-		f := e.Runs[0].Faults[0]
-		fmt.Fprintf(table, "%s\t%.1f%%\t%s\t%s\t%s\t%.1f s\n", e.Name,
-			100*float64(f.OverCounters)/float64(f.Counters), humanize.Comma(f.OverAdmitted), humanize.Comma(f.Errors), humanize.Comma(f.Lost), f.SettleSeconds)
-	}
+func (c column) format(value float64) string {
+	return humanize.FormatFloat("#,###."+strings.Repeat("#", c.decimals), value)
 }
 
 // writeReport plots each entrant's run of median throughput.

@@ -29,26 +29,41 @@ var (
 // scenario is a kind of load. Its first entrant is the reference for the others.
 type scenario struct {
 	name, title string
+	columns     []column
 	entrants    func(*lineup) []entrant
 }
 
 type entrant struct {
 	name   string
 	config loadtest.Config
+	// once says that it is too slow for several rounds.
+	once bool
+	// timesPeak, unless 0, makes its rate a multiple of what the entrant before it reaches.
+	timesPeak float64
 }
 
 var scenarios = []scenario{
-	{"unary-1", "1 node, 64 callers, 1 check a call", func(l *lineup) []entrant { return l.closedLoop(1, 64, 1) }},
-	{"batch-1", "1 node, 8 callers, 100 checks a call", func(l *lineup) []entrant { return l.closedLoop(1, 8, 100) }},
-	{"unary-3", "3 nodes, 64 callers, 1 check a call", func(l *lineup) []entrant { return l.closedLoop(3, 64, 1) }},
-	{"batch-3", "3 nodes, 8 callers, 100 checks a call", func(l *lineup) []entrant { return l.closedLoop(3, 8, 100) }},
-	{"client", "1 node, one check a call of a Go client", (*lineup).goClients},
-	{"latency", "50,000 checks a second", (*lineup).fixedRate},
-	{"one-key", "1 node, all checks on one key", (*lineup).oneKey},
-	{"join", "a fourth node joins", func(l *lineup) []entrant { return l.fault("join") }},
-	{"leave", "one of three nodes gets SIGTERM", func(l *lineup) []entrant { return l.fault("leave") }},
-	{"kill", "one of three nodes gets kill -9", func(l *lineup) []entrant { return l.fault("kill") }},
+	{"unary-1", "1 node, 64 callers, 1 check a call", speedColumns, func(l *lineup) []entrant { return l.closedLoop(1, 64, 1) }},
+	{"batch-1", "1 node, 8 callers, 100 checks a call", speedColumns, func(l *lineup) []entrant { return l.closedLoop(1, 8, 100) }},
+	{"unary-3", "3 nodes, 64 callers, 1 check a call", speedColumns, func(l *lineup) []entrant { return l.closedLoop(3, 64, 1) }},
+	{"batch-3", "3 nodes, 8 callers, 100 checks a call", speedColumns, func(l *lineup) []entrant { return l.closedLoop(3, 8, 100) }},
+	{"client", "1 node, one check a call of a Go client", speedColumns, (*lineup).goClients},
+	{"latency", "50,000 checks a second", []column{p99, p50, cpu}, (*lineup).fixedRate},
+	{"one-key", "1 node, all checks on one key", speedColumns, (*lineup).oneKey},
+	{"join", "a fourth node joins", faultColumns, func(l *lineup) []entrant { return l.fault("join") }},
+	{"leave", "one of three nodes gets SIGTERM", faultColumns, func(l *lineup) []entrant { return l.fault("leave") }},
+	{"kill", "one of three nodes gets kill -9", faultColumns, func(l *lineup) []entrant { return l.fault("kill") }},
+	{"changes", "3 nodes, 100,000 counters, 1,000 calls of Envoy's a second, a deadline of 20 ms", []column{missed, checks, degraded, slowest}, (*lineup).changes},
+	{"freeze", "one of three nodes freezes, a deadline of 20 ms", []column{missed, checks, degraded, excess}, (*lineup).freeze},
+	{"overload-1", "1 node, 100 checks a call, a deadline of 20 ms", overloadColumns, func(l *lineup) []entrant { return l.overload(1) }},
+	{"overload-3", "3 nodes, 100 checks a call, a deadline of 20 ms", overloadColumns, func(l *lineup) []entrant { return l.overload(3) }},
+	{"restart", "three nodes stop, and start again", []column{readyIn}, (*lineup).restart},
+	{"memory", "1 node with idle counters", []column{residentMiB, bytesPerKey}, (*lineup).memory},
+	{"growth", "50,000 checks a second, 100 a call", []column{cpu, p99}, func(l *lineup) []entrant { return l.growth(50_000, 100) }},
+	{"idle", "one check a second", []column{kilobytesPerNode, corePerNode}, func(l *lineup) []entrant { return l.growth(1, 1) }},
 }
+
+func named(name string, config loadtest.Config) entrant { return entrant{name: name, config: config} }
 
 func scenarioNames() string {
 	var names []string
@@ -94,11 +109,11 @@ func (l *lineup) closedLoop(nodes, callers, batch int) []entrant {
 	if batch == 1 {
 		native.API = driver.Unary.Name
 	}
-	list := []entrant{{"floor", l.floor()}, {"weir rls", rls}, {"weir " + native.API, native}, {"gubernator", l.gubernator(nodes, roomy)}}
+	list := []entrant{named("floor", l.floor()), named("weir rls", rls), named("weir "+native.API, native), named("gubernator", l.gubernator(nodes, roomy))}
 	for _, name := range slices.Sorted(maps.Keys(l.rlsServers)) {
 		if c := l.base; nodes == 1 {
 			c.Targets, c.API, c.Domain = []string{l.rlsServers[name]}, driver.RLS.Name, domain
-			list = append(list, entrant{name, c})
+			list = append(list, named(name, c))
 		}
 	}
 	for i := range list {
@@ -114,30 +129,30 @@ func (l *lineup) goClients() []entrant {
 	few, many := l.weir(1, driver.Stream.Name), l.weir(1, driver.Stream.Name)
 	few.Callers, many.Callers = 64, 1024
 	return []entrant{
-		{"redis_rate, 64 callers", redis(64)}, {"weir, 64 callers", few},
-		{"redis_rate, 1024 callers", redis(1024)}, {"weir, 1024 callers", many},
+		named("redis_rate, 64 callers", redis(64)), named("weir, 64 callers", few),
+		named("redis_rate, 1024 callers", redis(1024)), named("weir, 1024 callers", many),
 	}
 }
 
 func (l *lineup) fixedRate() []entrant {
 	floor, weir := l.floor(), l.weir(3, driver.Stream.Name)
 	floor.Rate, floor.Batch, weir.Rate = 50_000, 50, 50_000
-	return []entrant{{"floor, calls of 50", floor}, {"weir, 3 nodes", weir}}
+	return []entrant{named("floor, calls of 50", floor), named("weir, 3 nodes", weir)}
 }
 
 func (l *lineup) oneKey() []entrant {
 	hot := l.weir(1, driver.Stream.Name)
 	hot.Traffic, hot.HotShare = "hot", 1
-	return []entrant{{"weir, spread", l.weir(1, driver.Stream.Name)}, {"weir, one key", hot}}
+	return []entrant{named("weir, spread", l.weir(1, driver.Stream.Name)), named("weir, one key", hot)}
 }
 
 // fault sends a load that every entrant can keep up with.
 func (l *lineup) fault(name string) []entrant {
-	list := []entrant{{"weir", l.weir(3, driver.Unary.Name)}, {"gubernator", l.gubernator(3, tight)}}
+	list := []entrant{named("weir", l.weir(3, driver.Unary.Name)), named("gubernator", l.gubernator(3, tight))}
 	for i := range list {
 		c := &list[i].config
 		c.Faults, c.FaultFor, c.Rate, c.Batch, c.Warmup = []string{name}, time.Second, 1000, 1, 0
-		c.PolicyFile, c.ServeArgs = l.files.tight, nil
+		c.PolicyFile, c.ServeArgs, list[i].once = l.files.tight, nil, true
 	}
 	return list
 }
