@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weir-limiter/weir/transport/internal/grpcapi"
 	"github.com/weir-limiter/weir/transport/internal/metrics"
 	"github.com/weir-limiter/weir/transport/internal/tracing"
 )
@@ -73,6 +74,11 @@ func (s *Server) snapshot() metrics.Snapshot {
 		snapshot.Displaced += displaced
 		snapshot.SlowCut += l.budget.Cuts()
 		snapshot.Panics += l.service.Panics()
+		if calls, ok := l.service.(*grpcapi.Server); ok {
+			refused, abandoned := calls.Unread()
+			snapshot.Shed += refused
+			snapshot.Abandoned += abandoned
+		}
 	}
 	if s.traces.exporter != nil {
 		snapshot.SpansDropped = s.traces.node.Skipped() + s.traces.exporter.Lost()

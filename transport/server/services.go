@@ -27,7 +27,8 @@ func (s *Server) grpcService(budget *intake.Budget) service {
 	if s.guards.grpcTLS != nil {
 		transport = credentials.NewTLS(s.guards.grpcTLS)
 	}
-	server := grpcapi.New(s.limiter, s.logger, s.config.MaxConnectionAge, grpc.InTapHandle(s.guards.callers.guardGRPC), grpc.Creds(budget.Meter(transport)))
+	server := grpcapi.New(s.limiter, s.logger, s.config.MaxConnectionAge, grpc.Creds(budget.Meter(transport)))
+	server.Guard(s.guards.callers.guardGRPC)
 	s.envoy.Register(server)
 	server.AddHealthName(rls.HealthName)
 	return server

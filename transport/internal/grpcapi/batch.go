@@ -40,6 +40,7 @@ type batch struct {
 	deadline time.Time
 	// awaitedUntil is zero unless the frame has a time-out.
 	awaitedUntil time.Time
+	arrival      arrival
 	// refused is set when the whole batch is.
 	refused *cluster.InputError
 	// size is that of the request, in bytes.
@@ -49,6 +50,9 @@ type batch struct {
 
 // room is the memory of a batch.
 type room struct {
+	// encoded are the checks in data. A stream's reader leaves them to the worker, and may refuse them unread.
+	data    []byte
+	encoded [][]byte
 	request weirv1.CheckRequest
 	keys    []cluster.Key
 	// A check that could not be decoded is empty here, so the engine refuses
@@ -66,7 +70,7 @@ func (b *batch) makeRoom(size int) {
 	if b.room == nil {
 		b.room = new(room)
 	}
-	b.keys, b.checks, b.malformed = b.keys[:0], b.checks[:0], b.malformed[:0]
+	b.encoded, b.keys, b.checks, b.malformed = b.encoded[:0], b.keys[:0], b.checks[:0], b.malformed[:0]
 }
 
 // release is for a batch that neither the engine nor gRPC can still be reading.
@@ -80,7 +84,8 @@ func notProtobuf() *cluster.InputError {
 // fails, because that would end a stream.
 func (b *batch) UnmarshalVT(data []byte) error {
 	b.makeRoom(len(data))
-	for len(data) > 0 {
+	b.data = append(b.data[:0], data...)
+	for data = b.data; len(data) > 0; {
 		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
 			b.refused = notProtobuf()
@@ -105,14 +110,20 @@ func (b *batch) UnmarshalVT(data []byte) error {
 		case number != checksField || b.refused != nil:
 		case kind != protowire.BytesType:
 			b.refused = notProtobuf()
-		case len(b.checks) == weirv1.MaxChecks:
+		case len(b.encoded) == weirv1.MaxChecks:
 			b.refused = convert.TooMany("checks", weirv1.MaxChecks)
 		default:
 			check, _ := protowire.ConsumeBytes(value)
-			b.add(check)
+			b.encoded = append(b.encoded, check)
 		}
 	}
 	return nil
+}
+
+func (b *batch) readChecks() {
+	for _, check := range b.encoded {
+		b.add(check)
+	}
 }
 
 // add appends an encoded CheckRequest.
@@ -190,6 +201,8 @@ func fieldsOf(data []byte) iter.Seq2[protowire.Number, []byte] {
 
 // decide fills b.results.
 func (b *batch) decide(ctx context.Context, node Node) error {
+	b.readChecks()
+	b.tagChecks()
 	count := len(b.checks)
 	b.answers = slices.Grow(b.answers[:0], count)[:count]
 	if err := node.CheckBatch(ctx, b.checks, b.answers); err != nil {

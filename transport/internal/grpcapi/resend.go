@@ -30,11 +30,10 @@ func (c *callerClock) sentAt(ms uint64, now time.Time) time.Time {
 }
 
 // tagChecks gives each check of a tagged frame a tag of its own.
-func (b *batch) tagChecks(clock *callerClock) {
+func (b *batch) tagChecks() {
 	if b.tag == 0 {
 		return
 	}
-	b.deadline = clock.sentAt(b.sentAtMs, time.Now()).Add(cluster.SendingLife)
 	for i := range b.checks {
 		b.checks[i].Sending = cluster.Sending{Tag: b.tag + uint64(i), Resent: b.resent, Deadline: b.deadline}
 	}

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 
 	"github.com/weir-limiter/weir/cluster"
 	"github.com/weir-limiter/weir/transport/weirv1"
@@ -53,12 +54,18 @@ type Server struct {
 	stopping context.Context
 	stop     context.CancelFunc
 	panics   atomic.Uint64
+
+	guard tap.ServerInHandle
+	// deciding has the unary methods that an overloaded node may refuse.
+	deciding           map[string]bool
+	backlog            backlog
+	refused, abandoned atomic.Int64
 }
 
 // New returns a server that is not serving yet. The options come after its own.
 // Callers are asked to renew connections and streams after about maxAge; 0 means never.
 func New(node Node, logger *slog.Logger, maxAge time.Duration, options ...grpc.ServerOption) *Server {
-	s := &Server{node: node, logger: logger, maxAge: maxAge}
+	s := &Server{node: node, logger: logger, maxAge: maxAge, deciding: map[string]bool{}}
 	alive := keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}
 	if maxAge > 0 {
 		// The grace outlasts a stream that began just before it, so it cuts off only the stuck.
@@ -75,6 +82,7 @@ func New(node Node, logger *slog.Logger, maxAge time.Duration, options ...grpc.S
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.NumStreamWorkers(callWorkers),
+		grpc.InTapHandle(s.arrive),
 		grpc.KeepaliveParams(alive),
 		// By default gRPC hangs up on a gateway that pings more than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 100 * time.Millisecond, PermitWithoutStream: true}),
@@ -92,9 +100,15 @@ func (s *Server) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	guarded := *desc
 	guarded.Methods, guarded.Streams = slices.Clone(desc.Methods), slices.Clone(desc.Streams)
 	for i, method := range desc.Methods {
-		guarded.Methods[i].Handler = func(impl any, ctx context.Context, decode func(any) error, next grpc.UnaryServerInterceptor) (_ any, err error) {
+		s.deciding["/"+desc.ServiceName+"/"+method.MethodName] = true
+		guarded.Methods[i].Handler = func(impl any, ctx context.Context, decode func(any) error, next grpc.UnaryServerInterceptor) (response any, err error) {
 			defer s.recoverPanic(func(internal error) { err = internal })
-			return method.Handler(impl, ctx, decode, next)
+			arrived, _ := ctx.Value(arrivalKey{}).(*arrival)
+			err = s.inTime(ctx, arrived, func() error {
+				response, err = method.Handler(impl, ctx, decode, next)
+				return err
+			})
+			return response, err
 		}
 	}
 	for i, stream := range desc.Streams {

@@ -340,6 +340,7 @@ func FuzzBatchAgreesWithTheGeneratedDecoder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var b batch
 		require.NoError(t, b.UnmarshalVT(data))
+		b.readChecks()
 		var want weirv1.CheckStreamRequest
 		if b.refused == nil && want.UnmarshalVT(data) == nil {
 			assert.Equal(t, want.Id, b.id)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/weir-limiter/weir/cluster"
 	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/transport/weirv1"
 )
@@ -97,9 +98,14 @@ func (st *stream) read() {
 			st.end(err)
 			return
 		}
-		b.tagChecks(&st.clock)
 		if !st.begin() {
 			return
+		}
+		if !st.admit(b) {
+			st.refuse(b.id, overloaded)
+			st.inFlight.Done()
+			b.release()
+			continue
 		}
 		select {
 		case st.work <- b:
@@ -113,6 +119,26 @@ func (st *stream) read() {
 	}
 }
 
+// admit notes a frame's times, and reports whether the node has room for it.
+func (st *stream) admit(b *batch) (admitted bool) {
+	now := time.Now()
+	if b.tag != 0 {
+		b.deadline = st.clock.sentAt(b.sentAtMs, now).Add(cluster.SendingLife)
+	}
+	if b.refused != nil {
+		return true
+	}
+	if b.arrival, admitted = st.server.backlog.arrive(now, b.awaitedUntil); !admitted {
+		st.server.refused.Add(1)
+	}
+	return admitted
+}
+
+// refuse answers a frame with an error that is no fault of its checks.
+func (st *stream) refuse(id uint64, why string) {
+	st.send(&weirv1.CheckStreamResponse{Id: id, Error: &weirv1.Error{Message: why}})
+}
+
 func (st *stream) worker() {
 	for b := range st.work {
 		st.answer(b)
@@ -123,9 +149,7 @@ func (st *stream) answer(b *batch) {
 	defer st.inFlight.Done()
 	id := b.id
 	// Ending the stream would only have the frame sent again, to panic again.
-	defer st.server.recoverPanic(func(error) {
-		st.send(&weirv1.CheckStreamResponse{Id: id, Error: &weirv1.Error{Message: internalError}})
-	})
+	defer st.server.recoverPanic(func(error) { st.refuse(id, internalError) })
 	if b.refused != nil {
 		st.send(&weirv1.CheckStreamResponse{Id: id, Error: convert.Error(b.refused)})
 		return
@@ -140,11 +164,11 @@ func (st *stream) answer(b *batch) {
 		ctx, cancel = context.WithDeadline(ctx, b.awaitedUntil)
 		defer cancel()
 	}
-	switch err := b.decide(ctx, st.server.node); {
-	case errors.Is(err, context.DeadlineExceeded):
-		st.send(&weirv1.CheckStreamResponse{Id: id, Error: &weirv1.Error{Message: "the frame was not decided within its timeout_ms"}})
+	switch err := st.server.inTime(ctx, &b.arrival, func() error { return convert.Status(b.decide(ctx, st.server.node)) }); {
+	case status.Code(err) == codes.DeadlineExceeded:
+		st.refuse(id, "the frame was not decided within its timeout_ms")
 	case err != nil:
-		st.end(convert.Status(err))
+		st.end(err)
 	case b.cutShort():
 		st.end(errOverdue)
 	default:
