@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weir-limiter/weir/loadtest/internal/audit"
@@ -96,9 +97,18 @@ func (h *Harness) addrOf(node *fleet.Node) string {
 	return node.GRPC().String()
 }
 
+// dial lets the clients of a soak fall back on the other nodes, as a gateway's would.
+func (h *Harness) dial(addr string) (load.Conn, error) {
+	if h.Soak == 0 || h.api.DialAny == nil {
+		return h.api.Dial(addr, h.TLS)
+	}
+	others := slices.DeleteFunc(h.addrs(), func(other string) bool { return other == addr })
+	return h.api.DialAny(append([]string{addr}, others...))
+}
+
 // connect returns a lane to a node that has answered.
 func (r *round) connect(ctx context.Context, addr string) (*load.Lane, error) {
-	conn, err := r.api.Dial(addr, r.TLS)
+	conn, err := r.dial(addr)
 	if err != nil {
 		return nil, err
 	}

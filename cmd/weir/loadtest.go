@@ -55,6 +55,8 @@ With --reserve, a reserve and its commit count as one check, with the reserve's 
 Places that are held at once beyond an in_flight limit are over-admitted, and a commit that
 finds no open reservation is an error. Without --policies, each client has two places.
 
+In a soak, each Go client knows all nodes, and sends a call again when its node fails.
+
 Without --policies, faults run under built-in ones that use all four algorithms.
 Partitions, cuts, a full disk and --link-delay need Linux. Nothing needs root.
 

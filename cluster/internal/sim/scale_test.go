@@ -2,6 +2,7 @@ package sim
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -58,6 +59,45 @@ func TestAJoinCostsRoundTripsPerPeerAndNotPerShard(t *testing.T) {
 	few, many := measureJoin(t, 3, 100, delay), measureJoin(t, 3, 100_000, delay)
 	t.Logf("100 shards: %+v; 100,000 shards: %+v", few, many)
 	assert.Less(t, many.settledMs, few.settledMs+10*2*delay+saveEvery) // the time is virtual
+}
+
+// BenchmarkGrowth gives the protocol's cost on clusters of several sizes, without gossip and sockets.
+// An operation is a second in which each node is asked 1,000 times, 10 at a time.
+func BenchmarkGrowth(b *testing.B) {
+	const shards, perNode, together = 2000, 1000, 10
+	for _, size := range []int{3, 12, 100} {
+		b.Run(fmt.Sprint(size, "-nodes"), func(b *testing.B) {
+			w := newWorld(1, shards)
+			w.upgraded, w.minDelay, w.maxDelay = true, 1, 1
+			require.NoError(b, w.run(func() {
+				w.found("", size)
+				nodes, accounts := w.nodes(), make([]*account, 10*shards)
+				for i := range accounts {
+					accounts[i] = w.newAccount(algorithms.FixedWindow, hugeLimit, year)
+				}
+				w.pass(1000)
+				bytes := w.bytes
+				w.pass(1000)
+				idleBytes, bytes, frames := w.bytes-bytes, w.bytes, w.frames
+				for b.Loop() {
+					for turn := range perNode / together * size {
+						w.after(w.between(0, 999), func() {
+							for range together {
+								w.send(nodes[turn%size], algorithms.Charge, 1, func(*request) {}, accounts[w.random.IntN(len(accounts))])
+							}
+						})
+					}
+					w.pass(1000)
+				}
+				decisions := float64(b.N * size * perNode)
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/decisions, "ns/decision")
+				b.ReportMetric(float64(w.frames-frames)/decisions, "frames/decision")
+				b.ReportMetric(float64(w.bytes-bytes)/decisions, "B/decision")
+				b.ReportMetric(float64(idleBytes)/float64(size), "idle-B/s/node")
+			}))
+			assert.Zero(b, w.traffic.unavailable)
+		})
+	}
 }
 
 func TestAFloodOfDenialsDoesNotHoldUpALeave(t *testing.T) {

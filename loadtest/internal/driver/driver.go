@@ -20,6 +20,8 @@ type Dial func(addr string, secure *tls.Config) (load.Conn, error)
 type API struct {
 	Name string
 	Dial Dial
+	// DialAny, if the API's client has that, moves on to the next address when a node fails, and sends its calls again.
+	DialAny func(addrs []string) (load.Conn, error)
 	// HTTP says that the API is on the HTTP listener, and not the gRPC one.
 	HTTP bool
 	// Batch is the default number of checks in a call, and MaxBatch the most, if that is more than 1.
@@ -31,7 +33,7 @@ type API struct {
 
 // The APIs.
 var (
-	Stream = API{Name: "stream", Dial: dialStream, Batch: 1, Callers: 1024, MaxCallers: 16384}
+	Stream = API{Name: "stream", Dial: dialStream, DialAny: dialAnyStream, Batch: 1, Callers: 1024, MaxCallers: 16384}
 	Unary  = API{Name: "unary", Dial: OverGRPC(unaryCaller), Batch: 1, Callers: 64, MaxCallers: 4096}
 	Batch  = API{Name: "batch", Dial: OverGRPC(batchCaller), Batch: 100, MaxBatch: cluster.MaxBatch, Callers: 8, MaxCallers: 1024}
 	RLS    = API{Name: "rls", Dial: OverGRPC(rlsCaller), Batch: 1, Callers: 64, MaxCallers: 4096}

@@ -19,8 +19,13 @@ import (
 // dialStream makes the Go client, which takes one Check a call.
 func dialStream(addr string, secure *tls.Config) (load.Conn, error) {
 	// One address and no waiting for it: a node's failures must show, and as its own.
-	c, err := client.New([]string{addr}, client.WithOutageWait(0), client.WithStallTimeout(load.LongestCall),
-		client.WithDialOptions(transportSecurity(secure)))
+	return streamConn(client.New([]string{addr}, client.WithOutageWait(0), client.WithStallTimeout(load.LongestCall),
+		client.WithDialOptions(transportSecurity(secure))))
+}
+
+func dialAnyStream(addrs []string) (load.Conn, error) { return streamConn(client.New(addrs)) }
+
+func streamConn(c *client.Client, err error) (load.Conn, error) {
 	return load.Conn{NewCaller: func() load.Caller { return oneByOne(c.Check) }, Close: c.Close}, err
 }
 
