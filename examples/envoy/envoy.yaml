@@ -57,8 +57,8 @@ static_resources:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
                       domain: edge
                       stage: 0
-                      # A failover takes up to a second. With the default of 20 ms, the
-                      # requests that meet one pass uncounted; with this they wait.
+                      # A failover takes up to a second. With the default of 20 ms, a copy
+                      # answers the requests that meet one; with this they wait for it.
                       timeout: 1s
                       rate_limit_service: &weir
                         transport_api_version: V3

@@ -69,7 +69,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} sheds checks"
+          summary: "{{ $labels.instance }} sheds or refuses checks"
           runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#overloaded
       - alert: WeirCallersGiveUp
         expr: |
@@ -81,6 +81,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} misses the deadline of one check in a hundred, or more"
           runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#callers-give-up
+      - alert: WeirAnswersFromCopies
+        expr: |
+          100 * sum without (reason) (rate(weir_degraded_total{reason="stale_quota"}[1m]))
+          > sum without (policy, reason, allowed) (rate(weir_decisions_total[1m]))
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} answers over one check in a hundred from a copy, which may admit too much"
+          runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#answers-from-copies
       - alert: WeirEnvoyUnchecked
         expr: increase(weir_envoy_errors_total[5m]) > 0 or increase(weir_envoy_unknown_domain_total[5m]) > 0
         labels: {severity: warning}

@@ -6,6 +6,8 @@ tests:
       - {series: 'weir_degraded_total{instance="sick", reason="unavailable"}', values: 0+10x20}
       - {series: 'weir_degraded_total{instance="blip", reason="unavailable"}', values: 0x18 50 50}
       - {series: 'weir_degraded_total{instance="blip", reason="stale_quota"}', values: 0+10x20}
+      - {series: 'weir_degraded_total{instance="sick", reason="stale_quota"}', values: 0+11x20}
+      - {series: 'weir_degraded_total{instance="close", reason="stale_quota"}', values: 0+11x20}
       - {series: 'weir_replication_lag_seconds{instance="sick"}', values: 6x20}
       - {series: 'weir_replication_lag_seconds{instance="close"}', values: 5x20}
       - {series: 'weir_region_lag_seconds{instance="sick", peer_region="slow"}', values: 6x20}
@@ -46,6 +48,7 @@ tests:
           - {labels: '{alertname="WeirOverloaded", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirCallersGiveUp", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirCallersGiveUp", instance="mute"}', value: 1}
+          - {labels: '{alertname="WeirAnswersFromCopies", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirNodeDown", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirNodeDown", instance="dead"}', value: 1}
           - {labels: '{alertname="WeirEnvoyUnchecked", instance="sick"}', value: 1}

@@ -24,6 +24,7 @@ var (
 	checks    = column{"CHECKS", 0, func(r *loadtest.Result) float64 { return float64(r.Allowed + r.Denied + r.Errors + r.Missed) }}
 
 	decidedInTime = column{"DECIDED/S", 0, func(r *loadtest.Result) float64 { return float64(r.Allowed+r.Denied-r.Unavailable) / r.Seconds }}
+	refusedRate   = column{"REFUSED/S", 0, func(r *loadtest.Result) float64 { return float64(r.Errors) / r.Seconds }}
 	shedInTime    = column{"SHED/S", 0, func(r *loadtest.Result) float64 { return float64(r.Unavailable) / r.Seconds }}
 	missedRate    = column{"MISSED/S", 0, func(r *loadtest.Result) float64 { return float64(r.Missed) / r.Seconds }}
 
@@ -46,7 +47,7 @@ var (
 	lost   = column{"IN FLIGHT AND LOST", 0, func(r *loadtest.Result) float64 { return float64(r.Lost) }}
 
 	speedColumns    = []column{decisions, p50, p99, cpu}
-	overloadColumns = []column{decidedInTime, shedInTime, missedRate, p50, p99}
+	overloadColumns = []column{decidedInTime, refusedRate, shedInTime, missedRate, p50, p99}
 	faultColumns    = []column{gained, excess, failed, lost, settledIn}
 )
 

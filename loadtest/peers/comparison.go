@@ -163,5 +163,8 @@ func (e *entry) measure(ctx context.Context, scenario string) error {
 		// The others make no such promises, nor does an overloaded node, so there is nothing to look into.
 		err, result.Logs = os.RemoveAll(result.Logs), ""
 	}
+	if e.timesPeak > 0 && result.OverAdmitted == 0 {
+		result.Broken = nil // Its refusals have a column.
+	}
 	return err
 }

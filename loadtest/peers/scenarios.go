@@ -57,6 +57,7 @@ var scenarios = []scenario{
 	{"freeze", "one of three nodes freezes, a deadline of 20 ms", []column{missed, checks, degraded, excess}, (*lineup).freeze},
 	{"overload-1", "1 node, 100 checks a call, a deadline of 20 ms", overloadColumns, func(l *lineup) []entrant { return l.overload(1) }},
 	{"overload-3", "3 nodes, 100 checks a call, a deadline of 20 ms", overloadColumns, func(l *lineup) []entrant { return l.overload(3) }},
+	{"saving", "3 nodes, 8 callers, 100 checks a call", speedColumns, (*lineup).saving},
 	{"restart", "three nodes stop, and start again", []column{readyIn}, (*lineup).restart},
 	{"memory", "1 node with idle counters", []column{residentMiB, bytesPerKey}, (*lineup).memory},
 	{"growth", "50,000 checks a second, 100 a call", []column{cpu, p99}, func(l *lineup) []entrant { return l.growth(50_000, 100) }},
@@ -137,7 +138,9 @@ func (l *lineup) goClients() []entrant {
 func (l *lineup) fixedRate() []entrant {
 	floor, weir := l.floor(), l.weir(3, driver.Stream.Name)
 	floor.Rate, floor.Batch, weir.Rate = 50_000, 50, 50_000
-	return []entrant{named("floor, calls of 50", floor), named("weir, 3 nodes", weir)}
+	hot := weir
+	hot.Traffic, hot.HotShare = "hot", 0.2
+	return []entrant{named("floor, calls of 50", floor), named("weir, 3 nodes", weir), named("weir, a fifth on one key", hot)}
 }
 
 func (l *lineup) oneKey() []entrant {

@@ -51,6 +51,12 @@ func (l *lineup) overload(nodes int) []entrant {
 	return []entrant{named("the peak, with no deadline", peak), {name: "twice that", config: twice, timesPeak: 2}}
 }
 
+func (l *lineup) saving() []entrant {
+	without := l.weir(3, driver.Batch.Name)
+	without.ServeArgs = append(without.ServeArgs, "--no-data")
+	return []entrant{named("--no-data", without), named("with a disk", l.weir(3, driver.Batch.Name))}
+}
+
 func (l *lineup) restart() (list []entrant) {
 	for _, counters := range []int{1_000_000, 10_000_000} {
 		c := l.audited(driver.Stream.Name, time.Second, "restart")
