@@ -13,43 +13,43 @@ const (
 	maxTallyBytes, tallyBytes = 8 << 20, 256
 )
 
-// tally is a counter of a copy, with what the copy has allowed on top.
+// tally is a counter of a copy, with what the copy has allowed on top. That of a request id is empty.
 type tally struct {
 	state        algorithms.State
 	limit        algorithms.Limit
 	until, bytes int64
 }
 
-// Consultable says that a copy can answer the operation.
+// Consultable says that a copy can answer the operation. One that is resent may have spent already.
 func (op *Op) Consultable() bool {
-	return op.Action == Decide && op.Mode != algorithms.Refund && !op.Reserves()
+	return op.Action == Decide && op.Mode != algorithms.Refund && !op.Reserves() && !op.Sending.Resent
 }
 
 // Consult answers an operation on a copy, and reports whether it could.
 func (t *Table) Consult(op *Op, now int64) (answered bool) {
-	if !op.Consultable() || op.Request.Key != (Key{}) && t.lookUp(op.Shard, op.Request.Key, kindRequest) != nil {
+	request := op.Request.Key
+	if !op.Consultable() || request != (Key{}) && (t.lookUp(op.Shard, request, kindRequest) != nil || now < t.tallies[request].until) {
 		return false // A repeat must get its first answer.
 	}
 	op.Outcome, op.Epoch = Done, mixedEpoch
 	for i := range op.Charges {
 		c := &op.Charges[i]
 		c.Verdict = t.look(op.Shard, c, now)
-		if kept, found := t.tallyOf(c, now); found && c.Verdict.Fits {
-			if _, verdict := algorithms.Decide(kept.state, c.Limit, algorithms.Peek, c.Cost, now); !verdict.Fits || verdict.Remaining < c.Verdict.Remaining {
+		if kept, found := t.tallyOf(c, now); found {
+			if _, verdict := algorithms.Decide(kept.state, c.Limit, algorithms.Peek, c.Cost, now); c.Verdict.Fits && !verdict.Fits || verdict.Remaining < c.Verdict.Remaining {
 				c.Verdict = verdict
 			}
 		}
 	}
-	if t.findBlock(op, now); op.BlockedUntil != 0 {
-		t.enforceBlock(op, now)
-	}
-	if op.Mode == algorithms.Peek || !op.Allowed() {
-		return true
-	}
-	for i := range op.Charges {
-		if c := &op.Charges[i]; c.Verdict.Fits && c.Cost > 0 && !c.Echo && !c.takesPlaces() && !t.addToTally(op.Shard, c, now) {
+	t.findBlock(op, now)
+	if spends := op.Mode == algorithms.Record || op.Mode == algorithms.Charge && op.Allowed(); spends && !t.addToTallies(op, now) {
+		t.stats.NoTally++
+		if op.Allowed() {
 			return false
 		}
+	}
+	if op.BlockedUntil != 0 {
+		t.enforceBlock(op, now)
 	}
 	return true
 }
@@ -59,23 +59,41 @@ func (t *Table) tallyOf(c *Charge, now int64) (tally, bool) {
 	return kept, found && now < kept.until && kept.limit == c.Limit
 }
 
-// addToTally spends a charge that fits, and reports whether there was room.
-func (t *Table) addToTally(id ID, c *Charge, now int64) bool {
-	kept, found := t.tallyOf(c, now)
-	if !found {
-		if t.tallyBytes >= maxTallyBytes {
-			return false
+// addToTallies spends an operation's costs, and reports whether there was room.
+func (t *Table) addToTallies(op *Op, now int64) bool {
+	for i := range op.Charges {
+		c := &op.Charges[i]
+		if c.Cost == 0 || c.Echo || c.takesPlaces() || !c.Verdict.Fits && op.Mode != algorithms.Record {
+			continue
 		}
-		_, state, _ := t.load(id, c, now)
-		state.Log = state.Log.Clone()
-		t.tallyBytes -= kept.bytes
-		kept = tally{state: state, limit: c.Limit, bytes: tallyBytes + state.Log.Bytes()}
-		t.tallyBytes += kept.bytes
+		kept, found := t.tallyOf(c, now)
+		if !found {
+			_, state, _ := t.load(op.Shard, c, now)
+			kept = tally{state: state, limit: c.Limit}
+			if !t.openTally(c.Key, &kept) {
+				return false
+			}
+		}
+		byCopy := c.Verdict
+		kept.state, c.Verdict = algorithms.Decide(kept.state, c.Limit, op.Mode, c.Cost, now)
+		kept.until, c.Verdict.Remaining = now+tallyLife, min(max(0, byCopy.Remaining-c.Cost), c.Verdict.Remaining)
+		if c.Verdict.Fits && !byCopy.Fits {
+			c.Verdict.Fits, c.Verdict.RetryAfter = false, byCopy.RetryAfter
+		}
+		t.tallies[c.Key] = kept
 	}
-	remaining := c.Verdict.Remaining - c.Cost
-	kept.state, c.Verdict = algorithms.Decide(kept.state, c.Limit, algorithms.Charge, c.Cost, now)
-	kept.until, c.Verdict.Remaining = now+tallyLife, min(remaining, c.Verdict.Remaining)
-	t.tallies[c.Key] = kept
+	return op.Request.Key == Key{} || t.openTally(op.Request.Key, &tally{until: now + tallyLife})
+}
+
+// openTally stores a new tally with a log of its own, if there is room.
+func (t *Table) openTally(key Key, kept *tally) bool {
+	if t.tallyBytes >= maxTallyBytes {
+		return false
+	}
+	kept.state.Log = kept.state.Log.Clone()
+	kept.bytes = tallyBytes + kept.state.Log.Bytes()
+	t.tallyBytes += kept.bytes - t.tallies[key].bytes
+	t.tallies[key] = *kept
 	return true
 }
 

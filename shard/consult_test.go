@@ -34,6 +34,14 @@ func TestACopyAnswersAsItsHolderWouldAndChangesNoRecord(t *testing.T) {
 	})
 }
 
+func TestACopyKeepsTheDebtOfARecord(t *testing.T) {
+	holder, secondary := newFixture(t, 1, 0), newFixture(t, 2, 0)
+	for _, mode := range []algorithms.Mode{algorithms.Record, algorithms.Charge, algorithms.Record} {
+		assert.Equal(t, holder.decide(mode, charge("ann", "/", ten, 50)).Charges, secondary.consult(mode, charge("ann", "/", ten, 50)).Charges)
+	}
+	assert.False(t, secondary.consult(algorithms.Charge, charge("ann", "/", ten, 1)).Allowed())
+}
+
 func TestACopyCountsOnceWhatItsHolderHasCountedToo(t *testing.T) {
 	f := newFixture(t, 1, 0)
 	require.True(t, f.consult(algorithms.Charge, charge("ann", "/", ten, 4)).Allowed())
@@ -56,8 +64,11 @@ func TestACopyDeniesABlockedClientAndLeavesRepeatsAndRefundsToTheHolder(t *testi
 
 	request := Op{Charges: []Charge{charge("ann", "/", ten, 10)}, Request: Request{Key: RequestKey([]byte("r"))}}
 	assert.True(t, f.Consult(&request, f.now))
+	assert.False(t, f.Consult(&request, f.now), "the copy has answered it")
+	f.now += tallyLife
 	f.do(request)
-	assert.False(t, f.Consult(&request, f.now))
+	assert.False(t, f.Consult(&request, f.now), "the holder has")
+	assert.False(t, f.Consult(&Op{Charges: request.Charges, Sending: Sending{Tag: 1, Resent: true}}, f.now))
 }
 
 func TestACopyWithoutRoomForATallyOnlyDenies(t *testing.T) {
@@ -69,6 +80,9 @@ func TestACopyWithoutRoomForATallyOnlyDenies(t *testing.T) {
 	assert.Nil(t, f.consult(algorithms.Charge, charge("new", "/", ten, 1)))
 	assert.True(t, f.consult(algorithms.Charge, charge("0", "/", ten, 1)).Allowed())
 	assert.False(t, f.consult(algorithms.Charge, charge("spent", "/", ten, 1)).Allowed())
+
+	assert.False(t, f.consult(algorithms.Record, charge("spent", "/", ten, 1)).Allowed())
+	assert.EqualValues(t, 2, f.Stats().NoTally)
 
 	f.Sweep(f.now+tallyLife, 1)
 	assert.Empty(t, f.tallies)

@@ -54,6 +54,9 @@ const (
 	Unreadable
 )
 
+// ConsultAtOnce is the ConsultAt of an operation whose holder was silent in its check's last round.
+const ConsultAtOnce = -1
+
 // Op is one step on one shard, and its result. Each Action names the parts that it uses.
 type Op struct {
 	Shard  ID

@@ -111,6 +111,8 @@ type Stats struct {
 	RequestsEvicted int64
 	// NoRoom counts the times that a usage, a score or an automatic block found no room.
 	NoRoom int64
+	// NoTally counts the times that a copy had no room to add up what it would allow.
+	NoTally int64
 	// Anomalies counts those found, and AnomaliesDropped the ones that nobody took in time.
 	Anomalies, AnomaliesDropped int64
 	// Unreadable counts the records that were skipped, as those of a later release are.

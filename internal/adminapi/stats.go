@@ -28,6 +28,8 @@ type Stats struct {
 
 	// NoRoom counts the usage totals, scores and automatic blocks that found no room.
 	NoRoom int64
+	// NoTally counts the times that a copy had no room to add up what it would allow.
+	NoTally int64
 	// Anomalies counts those found here, and AnomaliesDropped the ones that came too fast to be reported.
 	Anomalies, AnomaliesDropped int64
 	// LogLinesDropped counts those that the log's reader was too slow for.

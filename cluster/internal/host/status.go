@@ -77,6 +77,7 @@ func addStats(s *adminapi.Stats, w protocol.Stats, t shard.Stats) {
 	s.Evicted += t.Evicted
 	s.Refused += t.Refused
 	s.NoRoom += t.NoRoom
+	s.NoTally += t.NoTally
 	s.Anomalies += t.Anomalies
 	s.AnomaliesDropped += t.AnomaliesDropped
 	s.RequestIDsEvicted += t.RequestsEvicted

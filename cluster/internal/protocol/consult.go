@@ -26,21 +26,22 @@ func (f *forward) consultAt() int64 {
 
 func (w *Worker) consult(f *forward) {
 	f.consulted = true
+	rep := w.replicaOf(f.op.Shard)
 	switch secondary := w.ring.secondary(f.op.Shard); {
 	case f.op.Action == shard.Observe: // The check has its verdict.
 		f.op.Outcome = shard.Done
 		w.detach(f)
 	case !f.op.Consultable():
-	case w.consultOwnCopy(f.op):
+	case (secondary == w.self || rep.state == current || rep.state == orphaned) && w.consultOwnCopy(f.op, w.self.Boot, f.ticket):
 		w.answerByCopy(f, w.self.Boot)
 	case secondary != nil && secondary != f.asked && secondary.Link != nil:
 		start := w.begin(secondary, kindConsult, f.op.Shard)
-		secondary.out = f.op.AppendQuestion(appendUint64s(secondary.out, f.ticket))
+		secondary.out = f.op.AppendQuestion(appendUint64s(secondary.out, f.ticket, f.op.Sending.Tag))
 		closeItem(secondary.out, start)
 	}
 }
 
-func (w *Worker) consultOwnCopy(op *shard.Op) (answered bool) {
+func (w *Worker) consultOwnCopy(op *shard.Op, asker Boot, ticket uint64) (answered bool) {
 	rep := w.replicaOf(op.Shard)
 	if w.leaseExpired || !w.standby(rep) {
 		return false
@@ -49,14 +50,23 @@ func (w *Worker) consultOwnCopy(op *shard.Op) (answered bool) {
 	if link := rep.source.Link; rep.state == current && link != nil {
 		op.AsOf = w.now - max(0, w.mono-link.LastHeard())
 	}
+	// The holder may have decided, and been heard here only.
+	if fitted, found := w.findReceipt(op.Shard, rep, keyOfReceipt(op, asker, ticket), true); found {
+		w.table.Restate(op, fitted, w.now)
+		return true
+	}
 	return w.table.Consult(op, w.now)
 }
 
 // receiveConsult sends nothing if the copy cannot answer, since the holder still may.
-func (w *Worker) receiveConsult(from *peer, s shard.ID, ticket uint64, question []byte) {
+func (w *Worker) receiveConsult(from *peer, s shard.ID, ticket, tag uint64, question []byte) {
 	op := &w.asked
 	op.Shard = s
-	if op.ReadQuestion(question) == nil && w.consultOwnCopy(op) {
+	if op.ReadQuestion(question) != nil {
+		return
+	}
+	op.Sending.Tag = tag
+	if w.consultOwnCopy(op, from.Boot, ticket) {
 		start := w.begin(from, kindCopyAnswer, s)
 		from.out = op.AppendResult(appendUint64s(from.out, ticket))
 		closeItem(from.out, start)
@@ -72,21 +82,37 @@ func (w *Worker) receiveCopyAnswer(from Boot, ticket uint64, result []byte) {
 func (w *Worker) answerByCopy(f *forward, by Boot) {
 	op := f.op
 	op.AnsweredBy, op.ByCopy = uint64(by), true
-	if op.Mode == algorithms.Record || op.Mode == algorithms.Charge && op.Allowed() {
-		w.detach(f)
-	} else {
+	if op.Mode == algorithms.Peek {
 		w.forwards.release(f).finishOne()
+	} else {
+		w.detach(f)
 	}
 }
 
 // detach lets the caller go. The forward goes on with an operation of its own, so that a holder counts it.
 func (w *Worker) detach(f *forward) {
-	own, b := &shard.Op{Shard: f.op.Shard}, f.batch
+	own, b, allowed := &shard.Op{Shard: f.op.Shard}, f.batch, f.op.Allowed()
 	_ = own.ReadQuestion(f.op.AppendQuestion(nil)) // It reads what it writes.
 	own.Sending = f.op.Sending
-	f.op, f.batch = own, &Batch{Done: func() { w.forwards.detached-- }, waiting: 1}
+	f.op, f.batch = own, &Batch{Done: func() { w.reconcile(own, allowed) }, waiting: 1}
 	w.forwards.detached++
 	b.finishOne()
+}
+
+// reconcile follows the holder's verdict on a detached operation. If the caller was told
+// otherwise, it has the counters say what happened. A request id that has spent stays, for its retry.
+func (w *Worker) reconcile(op *shard.Op, allowed bool) {
+	differs := op.Action == shard.Decide && op.Mode == algorithms.Charge && op.Outcome == shard.Done && op.Allowed() != allowed
+	switch {
+	case differs && allowed:
+		op.Mode, op.Watches, op.Request = algorithms.Record, nil, shard.Request{}
+	case differs && op.Request.Key == shard.Key{}:
+		op.Action = shard.Undo
+	default:
+		w.forwards.detached--
+		return
+	}
+	w.Submit(&Batch{Ops: []*shard.Op{op}, Done: func() { w.forwards.detached-- }})
 }
 
 // OwesCharges says that a copy has answered a check which no holder has counted yet. The node must not close on it.

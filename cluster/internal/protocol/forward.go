@@ -109,7 +109,11 @@ func (w *Worker) startForward(b *Batch, op *shard.Op) {
 	b.waiting++
 	serial := t.issued*uint64(w.stripe.Of) + uint64(w.stripe.Index)
 	t.slots[slot] = forward{op: op, batch: b, ticket: serial<<slotBits | uint64(slot), started: w.mono, resent: op.Sending.Resent}
-	w.search(&t.slots[slot])
+	f := &t.slots[slot]
+	w.search(f)
+	if op.ConsultAt == shard.ConsultAtOnce && f.op == op {
+		w.consult(f)
+	}
 }
 
 func (t *forwards) find(ticket uint64) *forward {

@@ -51,7 +51,7 @@ const (
 	kindRefill
 	// kindTaggedQuestion is a kindQuestion that ends in its check's tag. It needs FeatureTags.
 	kindTaggedQuestion
-	// kindConsult is a ticket and an operation, for a copy. kindCopyAnswer is the ticket and the copy's result.
+	// kindConsult is a ticket, a tag and an operation, for a copy. kindCopyAnswer is the ticket and the copy's result.
 	kindConsult
 	kindCopyAnswer
 )

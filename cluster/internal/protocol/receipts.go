@@ -33,6 +33,13 @@ type receipt struct {
 // receiptKey is a forward's boot and ticket, or what taggedKey returns.
 type receiptKey struct{ origin, ticket uint64 }
 
+func keyOfReceipt(op *shard.Op, asker Boot, ticket uint64) receiptKey {
+	if op.Sending.Tag != 0 {
+		return taggedKey(op, op.Action)
+	}
+	return receiptKey{uint64(asker), ticket}
+}
+
 // receipts is a queue by age, with a chain through each shard's entries. It is
 // written for most charges and hardly ever searched, so a shard is
 // indexed only once a question is sent to it again.

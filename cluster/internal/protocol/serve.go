@@ -122,10 +122,7 @@ func (w *Worker) apply(rep *replica, op *shard.Op) (spent bool) {
 
 // applyOnce is apply for an operation that has been on the network, as a forward or with a tag.
 func (w *Worker) applyOnce(rep *replica, op *shard.Op, asker Boot, ticket uint64, resent bool) {
-	key := receiptKey{uint64(asker), ticket}
-	if op.Sending.Tag != 0 {
-		key = taggedKey(op, op.Action)
-	}
+	key := keyOfReceipt(op, asker, ticket)
 	if fitted, found := w.findReceipt(op.Shard, rep, key, resent); found {
 		w.stats.Duplicates++
 		op.AsOf = rep.asOf

@@ -10,8 +10,8 @@ import (
 const (
 	// sliceBytes is the most that is copied between two pauses, and minSliceBytes the least.
 	sliceBytes, minSliceBytes = 64 << 10, 4 << 10
-	// recordsPerSliceByte lets a whole table go in about a thousand slices.
-	recordsPerSliceByte = 20
+	// slicesPerTable sizes the slices by a table's memory, so that a large one moves in seconds too.
+	slicesPerTable = 2000
 	// quietAfter is how long after its last decision a worker takes itself to be in nobody's way, in milliseconds.
 	quietAfter = 1000
 	// windowBytes is how much a peer may leave unconfirmed before copying waits.
@@ -31,7 +31,7 @@ func (w *Worker) sliceSize() int {
 	if w.mono >= w.busyUntil {
 		return sliceBytes
 	}
-	return min(max(int(w.table.Stats().Records)/recordsPerSliceByte, minSliceBytes), sliceBytes)
+	return min(max(int(w.table.Stats().Bytes/slicesPerTable), minSliceBytes), sliceBytes)
 }
 
 // copySome copies one slice, and reports whether there may be more to copy now.

@@ -206,7 +206,7 @@ func (w *Worker) receive(from *peer, it item) error {
 	case kindRelay:
 		return w.receiveRelay(from, it)
 	case kindConsult:
-		w.receiveConsult(from, it.shard, r.Uint64(), r.Take(r.Len()))
+		w.receiveConsult(from, it.shard, r.Uint64(), r.Uint64(), r.Take(r.Len()))
 	case kindCopyAnswer:
 		w.receiveCopyAnswer(from.Boot, r.Uint64(), r.Take(r.Len()))
 	case kindRecords:

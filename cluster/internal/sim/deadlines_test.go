@@ -5,6 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
 	"github.com/weir-limiter/weir/algorithms"
 )
 
@@ -55,10 +58,59 @@ func TestACopyAnswersWithinTheDeadlineAndNoMoreThanIsLeft(t *testing.T) {
 	})
 }
 
-func TestPromisesHoldForCallersWithADeadline(t *testing.T) {
-	forSeeds(t, max(1, *seeds/4), func(seed uint64) error {
+// The refund waits for the holder, which then has room for the checks that the copy has denied.
+func TestWhatACopyDeniesSpendsNothing(t *testing.T) {
+	const quota = 5
+	forSeeds(t, max(1, *seeds/16), func(seed uint64) error {
 		w := newWorld(seed, simShards)
-		w.traffic.deadline = envoyDeadline
-		return w.run(w.playAny)
+		w.upgraded, w.maxDelay = true, 1
+		return w.run(func() {
+			w.found("", 3)
+			a := w.newAccount(allAlgorithms[seed%4], quota, year)
+			holder, _ := w.nodes()[0].placed(a.shard)
+			asker := slices.DeleteFunc(w.shuffled(), func(n *node) bool { return n == holder })[0]
+			w.ask(asker, algorithms.Charge, quota, a)
+			w.pass(killLoss)
+			holder.freeze()
+			w.send(asker, algorithms.Refund, quota, func(*request) {}, a)
+			for range quota {
+				w.launch(w.newRequest(asker, algorithms.Charge, 1, func(r *request) {
+					if r.Allowed() {
+						w.fail("the copy allowed a client at its limit")
+					}
+				}, a).within(envoyDeadline))
+			}
+			w.pass(10 * envoyDeadline)
+			holder.thaw()
+			w.pass(killLoss)
+			if w.ask(asker, algorithms.Peek, 0, a).Charges[0].Verdict.Remaining != quota {
+				w.fail("a denied check has spent")
+			}
+		})
 	})
+}
+
+func TestACheckOnSeveralShardsWaitsForASilentHolderOnce(t *testing.T) {
+	w := newWorld(1, simShards)
+	w.upgraded, w.maxDelay = true, 0
+	require.NoError(t, w.run(func() {
+		w.found("", 2)
+		a, b := w.newAccount(algorithms.FixedWindow, 5, year), w.newAccount(algorithms.FixedWindow, 5, year)
+		holder, secondary := w.nodes()[0].placed(a.shard)
+		holder.freeze()
+		took := int64(-1)
+		w.launch(w.newRequest(secondary, algorithms.Charge, 1, func(r *request) { took = w.now - r.sentAt }, a, b).within(envoyDeadline))
+		w.pass(envoyDeadline)
+		assert.InDelta(t, envoyDeadline/2, took, 3) // the time is virtual
+	}))
+}
+
+func TestPromisesHoldForCallersWithADeadline(t *testing.T) {
+	forSeeds(t, max(1, *seeds/4), runWithDeadlines)
+}
+
+func runWithDeadlines(seed uint64) error {
+	w := newWorld(seed, simShards)
+	w.traffic.deadline = envoyDeadline
+	return w.run(w.playAny)
 }

@@ -191,11 +191,19 @@ func (t *Txn) round(ops []*shard.Op, next stage, mode algorithms.Mode) []*shard.
 	for i := range t.Parts {
 		if op := &t.Parts[i].Op; op.Outcome == shard.Done {
 			op.Action, op.Mode, op.Alone = shard.Decide, mode, len(t.Parts) == 1
-			op.Sending, op.ConsultAt, op.ByCopy = sending, t.ConsultAt, false
+			op.Sending, op.ConsultAt, op.ByCopy = sending, t.consultAt(op), false
 			ops = append(ops, op)
 		}
 	}
 	return ops
+}
+
+// consultAt is for the operation that follows last on its shard.
+func (t *Txn) consultAt(last *shard.Op) int64 {
+	if last.ByCopy {
+		return shard.ConsultAtOnce
+	}
+	return t.ConsultAt
 }
 
 func (t *Txn) undo(ops []*shard.Op) []*shard.Op {
@@ -249,7 +257,7 @@ func (t *Txn) observe(ops []*shard.Op) []*shard.Op {
 	for i := range t.Parts {
 		if p := &t.Parts[i]; p.Outcome == shard.Done && p.Observed(t.Mode) {
 			t.observations = append(t.observations, shard.Op{
-				Shard: p.Shard, Action: shard.Observe, Mode: t.Mode, Passed: t.Allowed(), Sending: t.Sending, ConsultAt: t.ConsultAt,
+				Shard: p.Shard, Action: shard.Observe, Mode: t.Mode, Passed: t.Allowed(), Sending: t.Sending, ConsultAt: t.consultAt(&p.Op),
 				Charges: p.Charges, Watches: p.Watches, Result: shard.Result{BlockedUntil: p.BlockedUntil},
 			})
 		}

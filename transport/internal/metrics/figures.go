@@ -35,6 +35,7 @@ func (s *Snapshot) figures(out output) {
 	out.counter("weir_counters_evicted_total", s.Evicted, "Live counters and reservations dropped at the memory cap.")
 	out.counter("weir_counters_refused_total", s.Refused, "Operations turned away at the memory cap.")
 	out.counter("weir_notes_refused_total", s.NoRoom, "Usage totals, anomaly scores and automatic blocks that found no room.")
+	out.counter("weir_tallies_refused_total", s.NoTally, "Times that a copy had no room to add up what it would allow.")
 	out.counter("weir_request_ids_evicted_total", s.RequestIDsEvicted, "Request ids forgotten early.")
 	out.counter("weir_receipts_evicted_total", s.ReceiptsEvicted, "Receipts of forwards forgotten early.")
 
