@@ -232,6 +232,9 @@ func (r *round) broken(p promise) (list []string) {
 	if counts.Errors > 0 && !p.outage {
 		list = append(list, fmt.Sprintf("%d checks failed, the first with: %v", counts.Errors, counts.FirstError))
 	}
+	if counts.Missed > 0 && counts.Allowed+counts.Denied == 0 {
+		list = append(list, "no check was answered within the deadline")
+	}
 	if counts.Unavailable > 0 && !p.onFailure {
 		list = append(list, fmt.Sprintf("%d checks were left to on_failure", counts.Unavailable))
 	}

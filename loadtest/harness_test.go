@@ -111,6 +111,13 @@ func TestFailuresBreakThePromise(t *testing.T) {
 	}
 }
 
+func TestARunWithNoAnswerInTimeIsNoSuccess(t *testing.T) {
+	result, err := allowAll.run(t, Config{Rate: 1000, Duration: 10 * time.Millisecond, Deadline: time.Nanosecond})
+	require.NoError(t, err)
+	assert.EqualValues(t, 10, result.Missed)
+	assert.Equal(t, []string{"no check was answered within the deadline"}, result.Broken)
+}
+
 func TestSearchHalvesItsWayToTheRate(t *testing.T) {
 	slow := limiter(func() load.Outcome { time.Sleep(time.Millisecond); return load.Outcome{} })
 	held, err := slow.run(t, Config{FindRate: time.Minute, Duration: 20 * time.Millisecond})

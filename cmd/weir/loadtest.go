@@ -48,8 +48,9 @@ At a fixed rate, latency runs from when a check was due, so a stall cannot hide.
 that is not sent within 5 seconds, or not answered within 6, is an error. At rate 0 each
 caller waits for its answer, so read that run for throughput and not for latency.
 
-With --deadline, a check that has no verdict in time is counted as missed. That is no error
-and breaks no promise. Every API but http tells the nodes of the deadline.
+With --deadline, a check that gets no answer in time is counted as missed. That breaks no
+promise, unless all are. One that an overloaded node refuses in time is an error. Every API
+but http tells the nodes of the deadline.
 
 With --reserve, a reserve and its commit count as one check, with the reserve's latency.
 Places that are held at once beyond an in_flight limit are over-admitted, and a commit that

@@ -71,6 +71,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} sheds or refuses checks"
           runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#overloaded
+      - alert: WeirWasOverloaded
+        expr: increase(weir_shed_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has shed or refused checks, which may have passed uncounted"
+          runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#overloaded
       - alert: WeirCallersGiveUp
         expr: |
           rate(weir_abandoned_total[1m]) > 0

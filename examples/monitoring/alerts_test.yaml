@@ -46,6 +46,8 @@ tests:
           - {labels: '{alertname="WeirRegionLag", instance="sick", peer_region="slow"}', value: 1}
           - {labels: '{alertname="WeirRegionLag", instance="sick", peer_region="cut"}', value: 1}
           - {labels: '{alertname="WeirOverloaded", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirWasOverloaded", instance="sick"}', value: 1}
+          - {labels: '{alertname="WeirWasOverloaded", instance="blip"}', value: 1}
           - {labels: '{alertname="WeirCallersGiveUp", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirCallersGiveUp", instance="mute"}', value: 1}
           - {labels: '{alertname="WeirAnswersFromCopies", instance="sick"}', value: 1}

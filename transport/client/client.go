@@ -52,8 +52,9 @@ func New(addrs []string, opts ...Option) (*Client, error) {
 // It neither changes nor keeps req.
 //
 // The error is an [*InputError], matches [ErrUnavailable], [ErrQueueFull] or
-// [ErrClosed], or is ctx's. A check whose context ends is dropped unless it has
-// been sent. The node is told of ctx's deadline, and tries to answer within it.
+// [ErrClosed], or is ctx's. A check whose context ends may be charged or not.
+// The node is told the latest deadline of the checks that are sent together, and
+// tries to answer within it. So use another Client for checks with much longer ones.
 //
 // A check that was in flight on a node that crashed or froze is sent again, and
 // charged once. That rests on receipts which last 5 seconds, and a request id lasts

@@ -32,7 +32,9 @@ type backlog struct {
 	periodFrom    time.Time
 	ended, failed int
 	badInARow     int
-	// bound is nil unless the node is overloaded, and last is the one before.
+	// longest is the longest time-out among the calls that failed in those periods.
+	longest time.Duration
+	// bound is nil unless the node is overloaded, and last is the one that was lifted on trial.
 	bound *bound
 	last  bound
 }
@@ -65,6 +67,8 @@ func (b *backlog) arrive(now, deadline time.Time) (a arrival, admitted bool) {
 	a = arrival{at: now, timeout: deadline.Sub(now), bound: b.bound}
 	switch {
 	case b.bound == nil:
+	case a.timeout > 2*b.longest: // Calls like it have not been late.
+		return arrival{}, true
 	case float64(b.bound.waiting) >= b.bound.most:
 		b.bound.refusedAt = now
 		return a, false
@@ -81,15 +85,16 @@ func (b *backlog) liftIfDue(now time.Time) {
 	case b.bound == nil:
 		return
 	case now.Sub(b.bound.refusedAt) >= calmFor:
-		b.badInARow = 0
+		b.forget()
 	case now.Sub(b.bound.from) >= boundFor:
-		b.badInARow = badPeriods - 1 // One more brings it back.
+		b.last, b.badInARow = *b.bound, badPeriods-1 // One more brings it back.
 	default:
 		return
 	}
-	b.last, b.bound = *b.bound, nil
-	b.periodFrom, b.ended, b.failed = now, 0, 0
+	b.bound, b.periodFrom, b.ended, b.failed = nil, now, 0, 0
 }
+
+func (b *backlog) forget() { b.badInARow, b.longest, b.last = 0, 0, bound{} }
 
 // start takes in that a call has got a processor.
 func (b *backlog) start(now time.Time, a *arrival) {
@@ -114,17 +119,24 @@ func (b *backlog) end(now time.Time, a *arrival, givenUp bool) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.bound != nil {
+		return
+	}
+	if now.Sub(b.periodFrom) >= period+calmFor { // There have been no calls to tell by.
+		b.forget()
+	}
 	b.ended++
 	if a.delayed && (givenUp || 4*now.Sub(a.at) > 3*a.timeout) {
 		b.failed++
+		b.longest = max(b.longest, a.timeout)
 	}
-	if b.bound != nil || now.Sub(b.periodFrom) < period {
+	if now.Sub(b.periodFrom) < period {
 		return
 	}
 	if 4*b.failed >= b.ended {
 		b.badInARow++
 	} else if now.Sub(b.last.refusedAt) >= calmFor {
-		b.badInARow = 0
+		b.forget()
 	}
 	b.periodFrom, b.ended, b.failed = now, 0, 0
 	if b.badInARow >= badPeriods {

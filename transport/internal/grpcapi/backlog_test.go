@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 const envoyTimeout = 20 * time.Millisecond
@@ -66,6 +67,10 @@ func TestAtTwiceItsCapacityANodeDecidesInTimeAndRefusesTheRest(t *testing.T) {
 	assert.Less(t, f.late, capacity/10)
 	assert.Greater(t, f.refused, capacity*8/10)
 
+	p.offer(2, p.work, envoyTimeout, boundFor/4)
+	require.NotNil(t, p.bound)
+	assert.Zero(t, p.offer(2, p.work, 10*envoyTimeout, envoyTimeout).refused, "calls that have more time")
+
 	p.offer(100, 20*time.Millisecond, envoyTimeout, boundFor)
 	f = p.offer(100, 20*time.Millisecond, envoyTimeout, time.Second)
 	assert.Zero(t, f.refused+f.late, "bursts that it can decide do not keep the bound up")
@@ -78,6 +83,13 @@ func TestOnlyALastingWantOfCPUHasCallsRefused(t *testing.T) {
 	p = newProcessor()
 	p.freeAt = p.now.Add(500 * time.Millisecond)
 	assert.Zero(t, p.offer(5, time.Millisecond, envoyTimeout, time.Second).refused, "a pause")
+
+	p = newProcessor()
+	for range 2 * badPeriods {
+		p.freeAt = p.now.Add(envoyTimeout)
+		p.offer(1, time.Hour, envoyTimeout, 1)
+	}
+	assert.Nil(t, p.bound, "late calls that are far apart")
 
 	p = newProcessor()
 	p.away = time.Second

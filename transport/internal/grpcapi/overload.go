@@ -21,7 +21,8 @@ type arrivalKey struct{}
 // Guard sets a function that sees each call first and may refuse it, before Serve.
 func (s *Server) Guard(guard tap.ServerInHandle) { s.guard = guard }
 
-// Unread counts the calls and frames that were refused for overload, and those whose caller gave up before they were read.
+// Unread counts the checks that were refused for overload, and those whose caller
+// gave up before they were read. A unary call counts as one, whatever it held.
 func (s *Server) Unread() (refused, abandoned int64) { return s.refused.Load(), s.abandoned.Load() }
 
 // arrive runs on a connection's reader, as soon as a call's headers are in.
@@ -35,6 +36,10 @@ func (s *Server) arrive(ctx context.Context, call *tap.Info) (_ context.Context,
 	if !set || !s.deciding[call.FullMethodName] {
 		return ctx, nil
 	}
+	if ctx.Err() != nil { // gRPC ends it without a handler.
+		s.abandoned.Add(1)
+		return ctx, nil
+	}
 	switch a, admitted := s.backlog.arrive(time.Now(), deadline); {
 	case !admitted:
 		s.refused.Add(1)
@@ -46,13 +51,13 @@ func (s *Server) arrive(ctx context.Context, call *tap.Info) (_ context.Context,
 }
 
 // inTime does the work of a call or a frame, unless its caller has given up. a may be nil.
-func (s *Server) inTime(ctx context.Context, a *arrival, work func() error) error {
+func (s *Server) inTime(ctx context.Context, a *arrival, checks int, work func() error) error {
 	if a != nil {
 		s.backlog.start(time.Now(), a)
 		defer func() { s.backlog.end(time.Now(), a, ctx.Err() != nil) }()
 	}
 	if err := ctx.Err(); err != nil {
-		s.abandoned.Add(1)
+		s.abandoned.Add(int64(checks))
 		return status.FromContextError(err).Err()
 	}
 	return work()

@@ -31,6 +31,7 @@ func TestAnOverloadedNodeRefusesOnlyChecksWithAShortDeadline(t *testing.T) {
 	f := serve(t, nodetest.New(t, policies))
 	f.server.backlog.mu.Lock()
 	f.server.backlog.bound = &bound{from: time.Now().Add(time.Hour), refusedAt: time.Now().Add(time.Hour)}
+	f.server.backlog.longest = shortTimeout
 	f.server.backlog.mu.Unlock()
 	answer, err := f.Check(f.ctx, request("ann"))
 	require.NoError(t, err)
@@ -69,11 +70,11 @@ func TestACallThatWasGivenUpIsCountedAndNotRead(t *testing.T) {
 	f := serve(t, nodetest.New(t, policies))
 	ctx, cancel := context.WithCancel(f.ctx)
 	cancel()
-	err := f.server.inTime(ctx, nil, func() error {
+	err := f.server.inTime(ctx, nil, 3, func() error {
 		t.Error("it was read")
 		return nil
 	})
 	assert.Equal(t, codes.Canceled, status.Code(err))
 	_, abandoned := f.server.Unread()
-	assert.EqualValues(t, 1, abandoned)
+	assert.EqualValues(t, 3, abandoned)
 }

@@ -104,7 +104,7 @@ func (s *Server) RegisterService(desc *grpc.ServiceDesc, impl any) {
 		guarded.Methods[i].Handler = func(impl any, ctx context.Context, decode func(any) error, next grpc.UnaryServerInterceptor) (response any, err error) {
 			defer s.recoverPanic(func(internal error) { err = internal })
 			arrived, _ := ctx.Value(arrivalKey{}).(*arrival)
-			err = s.inTime(ctx, arrived, func() error {
+			err = s.inTime(ctx, arrived, 1, func() error {
 				response, err = method.Handler(impl, ctx, decode, next)
 				return err
 			})

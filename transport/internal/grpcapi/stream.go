@@ -129,7 +129,7 @@ func (st *stream) admit(b *batch) (admitted bool) {
 		return true
 	}
 	if b.arrival, admitted = st.server.backlog.arrive(now, b.awaitedUntil); !admitted {
-		st.server.refused.Add(1)
+		st.server.refused.Add(int64(len(b.encoded)))
 	}
 	return admitted
 }
@@ -154,17 +154,19 @@ func (st *stream) answer(b *batch) {
 		st.send(&weirv1.CheckStreamResponse{Id: id, Error: convert.Error(b.refused)})
 		return
 	}
-	if b.overdue() {
-		st.end(errOverdue)
-		return
-	}
 	ctx := st.wire.Context()
 	if !b.awaitedUntil.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, b.awaitedUntil)
 		defer cancel()
 	}
-	switch err := st.server.inTime(ctx, &b.arrival, func() error { return convert.Status(b.decide(ctx, st.server.node)) }); {
+	err := st.server.inTime(ctx, &b.arrival, len(b.encoded), func() error {
+		if b.overdue() {
+			return errOverdue
+		}
+		return convert.Status(b.decide(ctx, st.server.node))
+	})
+	switch {
 	case status.Code(err) == codes.DeadlineExceeded:
 		st.refuse(id, "the frame was not decided within its timeout_ms")
 	case err != nil:
