@@ -36,9 +36,9 @@ func (s *Server) arrive(ctx context.Context, call *tap.Info) (_ context.Context,
 	if !set || !s.deciding[call.FullMethodName] {
 		return ctx, nil
 	}
-	if ctx.Err() != nil { // gRPC ends it without a handler.
+	if err := ctx.Err(); err != nil { // No handler would run, to give its place back.
 		s.abandoned.Add(1)
-		return ctx, nil
+		return ctx, status.FromContextError(err).Err()
 	}
 	switch a, admitted := s.backlog.arrive(time.Now(), deadline); {
 	case !admitted:
