@@ -121,7 +121,7 @@ type findings struct {
 }
 
 // decode calls visit, in order, with every block of a file that is intact. The
-// block is valid during the call only. An error from visit counts as damage.
+// block is valid as long as content is. An error from visit counts as damage.
 func decode(name string, content []byte, key *dataKey, visit func(offset int, block []byte) error) (findings, error) {
 	var found findings
 	switch err := verifyHeader(content, key); {
@@ -151,7 +151,6 @@ type frameReader struct {
 	codec
 	content []byte
 	found   findings
-	plain   []byte
 }
 
 func (r *frameReader) visitAll(visit func(offset int, block []byte) error) {
@@ -193,9 +192,7 @@ func (r *frameReader) open(frame []byte, offset int) ([]byte, error) {
 	if r.aead == nil {
 		return payload, nil
 	}
-	var err error
-	r.plain, err = r.aead.Open(r.plain[:0], nil, payload, place(int64(offset)))
-	return r.plain, err
+	return r.aead.Open(nil, nil, payload, place(int64(offset)))
 }
 
 func (f *findings) note(offset int, err error) {

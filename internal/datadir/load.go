@@ -49,9 +49,6 @@ func (l *Log) loadSegment(seg *segment, buffer *bytes.Buffer, visit func([][]byt
 	var offsets []int
 	var blocks [][]byte
 	found, err := decode(name, content, l.store.key, func(offset int, block []byte) error {
-		if l.store.key != nil {
-			block = slices.Clone(block) // The next is decrypted into the same memory.
-		}
 		offsets, blocks = append(offsets, offset), append(blocks, block)
 		return nil
 	})
