@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-limiter/weir/cluster"
-	"github.com/weir-limiter/weir/transport/peer"
 )
 
 // gagged is a network that sends nothing while gag is locked.
@@ -44,14 +43,8 @@ func (s gaggedStream) Send(frames ...[]byte) error {
 func TestCopiesAnswerForASilentHolderWithinTheDeadline(t *testing.T) {
 	const clients = 90
 	nodes := startCluster(t, 2, perYear(1))
-	network, err := peer.Listen(peer.Config{Addr: "127.0.0.1:0", Logger: logger("silent")})
-	require.NoError(t, err)
 	var gag sync.RWMutex
-	silent, err := cluster.Start(cluster.Config{
-		Name: "silent", Policies: parse(t, perYear(1)), Network: gagged{network, &gag}, Join: []string{nodes[0].GossipAddr().String()}, Logger: logger("silent"),
-	})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, silent.Close()) })
+	silent := startNode(t, cluster.Config{Name: "silent", Policies: parse(t, perYear(1)), Network: gagged{listenAs(t, "silent"), &gag}}, nodes[0])
 	settle(t, append(nodes, silent)...)
 	require.Equal(t, clients, spend(t, nodes[0], clients))
 	checks := make([]cluster.Check, clients)

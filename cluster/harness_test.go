@@ -41,13 +41,20 @@ func logger(name string) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})).With("at", name)
 }
 
-// startNode starts a node on loopback that joins the given ones, and closes it when the test ends.
+func listenAs(t testing.TB, name string) cluster.Network {
+	t.Helper()
+	network, err := peer.Listen(peer.Config{Addr: "127.0.0.1:0", Logger: logger(name)})
+	require.NoError(t, err)
+	return network
+}
+
+// startNode starts a node that joins the given ones, and closes it when the test ends. Its network is loopback unless it has one.
 func startNode(t testing.TB, config cluster.Config, seeds ...*cluster.Node) *cluster.Node {
 	t.Helper()
 	config.Logger = logger(config.Name)
-	network, err := peer.Listen(peer.Config{Addr: "127.0.0.1:0", Logger: config.Logger})
-	require.NoError(t, err)
-	config.Network = network
+	if config.Network == nil {
+		config.Network = listenAs(t, config.Name)
+	}
 	for _, seed := range seeds {
 		config.Join = append(config.Join, seed.GossipAddr().String())
 	}

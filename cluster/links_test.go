@@ -14,7 +14,6 @@ import (
 	"github.com/weir-limiter/weir/cluster"
 	"github.com/weir-limiter/weir/internal/adminapi"
 	"github.com/weir-limiter/weir/internal/policystore"
-	"github.com/weir-limiter/weir/transport/peer"
 )
 
 // walled is a network whose way to chosen addresses can be cut. Gossip does not pass through it.
@@ -58,12 +57,8 @@ func startWalled(t *testing.T) (nodes []*cluster.Node, walls []*walled) {
 	t.Helper()
 	var join []string
 	for _, name := range []string{"a", "b", "c"} {
-		network, err := peer.Listen(peer.Config{Addr: "127.0.0.1:0", Logger: logger(name)})
-		require.NoError(t, err)
-		wall := &walled{Network: network, cut: map[string]bool{}, streams: map[string][]cluster.Stream{}}
-		node, err := cluster.Start(cluster.Config{Name: name, Policies: parse(t, perYear(1)), Actors: 1, Network: wall, Join: join, Logger: logger(name)})
-		require.NoError(t, err)
-		t.Cleanup(func() { assert.NoError(t, node.Close()) })
+		wall := &walled{Network: listenAs(t, name), cut: map[string]bool{}, streams: map[string][]cluster.Stream{}}
+		node := startNode(t, cluster.Config{Name: name, Policies: parse(t, perYear(1)), Actors: 1, Network: wall, Join: join})
 		nodes, walls, join = append(nodes, node), append(walls, wall), []string{node.GossipAddr().String()}
 	}
 	settle(t, nodes...)
