@@ -40,8 +40,6 @@ type entry struct {
 	Runs []*loadtest.Result `json:"runs"`
 
 	entrant
-	// reference is the entry whose peak a relative rate goes by.
-	reference *entry
 }
 
 func (c *comparison) run(ctx context.Context, stdout, stderr io.Writer) error {
@@ -110,16 +108,22 @@ func (c *comparison) entries(entrants []entrant) (entries []*entry, err error) {
 		}
 		entries = append(entries, &entry{Name: e.name, entrant: e})
 	}
-	others := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return c.against == "" || e.config.Other != nil || e.config.Spawn == 0 })
-	for _, e := range others {
-		other := &entry{Name: e.Name + ", " + filepath.Base(c.against), entrant: e.entrant}
-		other.config.Binary = c.against
-		entries = append(entries, other)
-	}
-	for i := 1; i < len(entries); i++ {
-		entries[i].reference = entries[i-1]
+	if c.against != "" {
+		entries = append(entries, withBinary(entries, c.against)...)
 	}
 	return entries, nil
+}
+
+// withBinary repeats the entries that start weir, for another build of it.
+func withBinary(entries []*entry, binary string) (others []*entry) {
+	for _, e := range entries {
+		if e.config.Other == nil && e.config.Spawn > 0 {
+			other := &entry{Name: e.Name + ", " + filepath.Base(binary), entrant: e.entrant}
+			other.config.Binary = binary
+			others = append(others, other)
+		}
+	}
+	return others
 }
 
 // measure gives each entrant one run a round, on new processes and alone. Each
@@ -128,13 +132,14 @@ func (c *comparison) measure(ctx context.Context, contests []contest, progress i
 	for round := range c.rounds {
 		for _, contest := range contests {
 			for i := range contest.Entries {
-				e := contest.Entries[(i+round)%len(contest.Entries)]
+				place := (i + round) % len(contest.Entries)
+				e := contest.Entries[place]
 				if round > 0 && e.once {
 					continue
 				}
 				label := contest.Name + ": " + e.Name
 				fmt.Fprintf(progress, "round %d of %d, %s\n", round+1, c.rounds, label)
-				if err := e.measure(ctx, contest.Name); err != nil {
+				if err := e.measure(ctx, contest.Name, contest.Entries[:place]); err != nil {
 					return fmt.Errorf("%s: %w", label, err)
 				}
 			}
@@ -143,12 +148,12 @@ func (c *comparison) measure(ctx context.Context, contests []contest, progress i
 	return nil
 }
 
-func (e *entry) measure(ctx context.Context, scenario string) error {
+func (e *entry) measure(ctx context.Context, scenario string, before []*entry) error {
 	if e.timesPeak > 0 {
-		if e.reference == nil {
+		if len(before) == 0 {
 			return errors.New("its rate goes by an entrant that was left out")
 		}
-		e.config.Rate = e.timesPeak * e.reference.median(rate)
+		e.config.Rate = e.timesPeak * before[len(before)-1].median(rate)
 	}
 	harness, err := loadtest.New(e.config)
 	if err != nil {
