@@ -7,6 +7,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
+
+	"github.com/weir-limiter/weir/internal/convert"
 )
 
 // An overloaded node refuses calls unread. An answer by on_failure costs half as much
@@ -38,7 +40,7 @@ func (s *Server) arrive(ctx context.Context, call *tap.Info) (_ context.Context,
 	}
 	if err := ctx.Err(); err != nil { // No handler would run, to give its place back.
 		s.abandoned.Add(1)
-		return ctx, status.FromContextError(err).Err()
+		return ctx, convert.Status(err)
 	}
 	switch a, admitted := s.backlog.arrive(time.Now(), deadline); {
 	case !admitted:
@@ -58,7 +60,7 @@ func (s *Server) inTime(ctx context.Context, a *arrival, checks int, work func()
 	}
 	if err := ctx.Err(); err != nil {
 		s.abandoned.Add(int64(checks))
-		return status.FromContextError(err).Err()
+		return convert.Status(err)
 	}
 	return work()
 }

@@ -116,13 +116,13 @@ func (c *call) addChecks(admitting bool) {
 			continue
 		}
 		check, first := cluster.Check{Mode: lead.mode, RequestID: lead.requestID}, len(c.keys)
-		end := len(c.outcomes)
-		if !admitting && !lead.mode.Settles() && !lead.joined {
-			end = i + 1
+		gathers, end := admitting || lead.mode.Settles(), i+1
+		if gathers || lead.joined {
+			end = len(c.outcomes)
 		}
 		for j := i; j < end; j++ {
 			o := &c.outcomes[j]
-			together := o == lead || o.joins == lead || admitting || o.mode.Settles()
+			together := o == lead || o.joins == lead || gathers
 			if o.counted && together && o.mode == lead.mode && o.requestID == lead.requestID {
 				c.addKey(o, first)
 				check.TTLMs = cmp.Or(check.TTLMs, o.ttlMs)
