@@ -130,11 +130,11 @@ func (o *serveOptions) run(cmd *cobra.Command, _ []string) (err error) {
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	go garbage.Pace(ctx)
 	node, err := server.Start(config)
 	if err != nil {
 		return nameListenerFlag(err)
 	}
+	go garbage.Pace(ctx) // not sooner: the heap grows while counters load, but little of it is garbage
 	if err := node.Run(ctx, o.leaveTimeout); err != nil {
 		return failed(err)
 	}
