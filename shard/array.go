@@ -2,8 +2,8 @@ package shard
 
 import "slices"
 
-// chunkRecords makes a chunk 448 bytes, which is one of the allocator's sizes.
-const chunkRecords = 8
+// chunkRecords makes a chunk 224 bytes, which is one of the allocator's sizes.
+const chunkRecords = 4
 
 // array is a growing array of records, kept in chunks of one size. A plain slice
 // for each shard would climb through the allocator's sizes and leave their pages
@@ -28,8 +28,8 @@ func (r *array) push(added record) {
 	if len(r.last) == chunkRecords {
 		r.full, r.last = append(r.full, (*[chunkRecords]record)(r.last)), nil
 	}
-	if len(r.last) == cap(r.last) {
-		r.refit()
+	if r.last == nil {
+		r.last = make([]record, 0, chunkRecords)
 	}
 	r.last = append(r.last, added)
 }
@@ -45,12 +45,5 @@ func (r *array) pop() {
 		if 4*len(r.full) < cap(r.full) {
 			r.full = slices.Clone(r.full)
 		}
-	case 4*len(r.last) <= cap(r.last):
-		r.refit()
 	}
-}
-
-// refit gives the last chunk room for twice its records.
-func (r *array) refit() {
-	r.last = append(make([]record, 0, max(1, 2*len(r.last))), r.last...)
 }

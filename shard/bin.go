@@ -13,7 +13,7 @@ type bin struct {
 
 const (
 	// unindexedRecords fit an array's last chunk.
-	unindexedRecords = 4
+	unindexedRecords = chunkRecords
 	positionBits     = 24
 	positionMask     = 1<<positionBits - 1
 	absent           = -1
@@ -66,7 +66,7 @@ func (b *bin) add(r record, hash indexHash) int {
 	i := b.records.len()
 	b.records.push(r)
 	switch {
-	case 3*i < 2*len(b.index):
+	case 4*i < 3*len(b.index):
 		b.link(i, hash)
 	case i >= unindexedRecords:
 		b.reindex(hash)
@@ -86,17 +86,17 @@ func (b *bin) remove(i int, hash indexHash) {
 	}
 	*b.records.at(i) = *b.records.at(last)
 	b.records.pop()
-	if 3*last < len(b.index) {
+	if 4*last < len(b.index) {
 		b.reindex(hash)
 	}
 }
 
-// reindex makes an index that is half full. It is made again at two thirds and
-// at one third, and a bin is small enough for that to cause no pause.
+// reindex makes the smallest index that is under three quarters full and whose size is a power
+// of two. It is made again at three quarters and at one, and a bin is small enough for that to cause no pause.
 func (b *bin) reindex(hash indexHash) {
 	b.index = nil
 	if n := b.records.len(); n > unindexedRecords {
-		b.index = make([]uint32, 2*n)
+		b.index = make([]uint32, 1<<bits.Len(uint(n+n/3)))
 		for i := range n {
 			b.link(i, hash)
 		}
