@@ -141,3 +141,17 @@ func Status(err error) error {
 	}
 	return status.Error(codes.Unavailable, err.Error())
 }
+
+// DegradedKey is where Envoy's dynamic metadata has the result of Degradation.
+const DegradedKey = "weir_degraded"
+
+// Degradation says in one word why an answer may be inexact. It is empty for an exact one.
+func Degradation(answer *cluster.Answer) string {
+	switch {
+	case answer.Reason == cluster.ReasonUnavailable:
+		return string(answer.Reason)
+	case answer.Degraded:
+		return cmp.Or(answer.DegradedReason(), "stale_quota")
+	}
+	return ""
+}

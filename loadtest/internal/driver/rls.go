@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/loadtest/internal/load"
 )
 
@@ -44,6 +45,7 @@ func rlsCaller(conn *grpc.ClientConn) load.Caller {
 		response, err := service.ShouldRateLimit(ctx, request)
 		if err == nil {
 			outcomes[0] = rlsOutcome(response)
+			markDegraded(&outcomes[0], response, true)
 		}
 		return err
 	}
@@ -99,6 +101,12 @@ func rlsOutcome(response *rlsv3.RateLimitResponse) load.Outcome {
 	return load.Outcome{WaitMs: rlsWaitMs(response)}
 }
 
+// markDegraded applies weir's mark, which is on a whole call. on_failure cannot have decided a check that has a limit's figures.
+func markDegraded(outcome *load.Outcome, response *rlsv3.RateLimitResponse, mayBeUndecided bool) {
+	why := response.DynamicMetadata.GetFields()[convert.DegradedKey].GetStringValue()
+	outcome.Degraded, outcome.Unavailable = why != "", mayBeUndecided && why == string(cluster.ReasonUnavailable)
+}
+
 // rlsWaitMs is the least wait that rounds up to the answer's Retry-After. A
 // denial by on_failure has one too, but names no limit and promises nothing.
 func rlsWaitMs(response *rlsv3.RateLimitResponse) int64 {
@@ -144,6 +152,7 @@ func domainCaller(conn *grpc.ClientConn, domain string) load.Caller {
 		}
 		for i, status := range response.Statuses {
 			outcomes[i] = statusOutcome(status)
+			markDegraded(&outcomes[i], response, status.CurrentLimit == nil)
 		}
 		return nil
 	}

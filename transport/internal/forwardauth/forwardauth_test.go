@@ -189,3 +189,21 @@ func TestWithoutAVerdict(t *testing.T) {
 	node.decide = func(cluster.Check) (cluster.Answer, error) { return cluster.Answer{}, net.ErrClosed }
 	assert.Equal(t, http.StatusServiceUnavailable, serve(h.ServeNginx).Code, "nginx should try another node")
 }
+
+func TestOnlyARequestThatPassesIsMarkedAsDegraded(t *testing.T) {
+	h := newHandler(t, "{}")
+	for _, test := range []struct {
+		want   []string
+		answer cluster.Answer
+	}{
+		{nil, cluster.Answer{Allowed: true}},
+		{[]string{"unavailable"}, cluster.Answer{Allowed: true, Degraded: true, Reason: cluster.ReasonUnavailable}},
+		{[]string{"stale_quota"}, cluster.Answer{Allowed: true, Degraded: true, AsOfUnixMs: 17}},
+		{[]string{"lost_state"}, cluster.Answer{Allowed: true, Degraded: true, LostState: true}},
+		{nil, cluster.Answer{Degraded: true, AsOfUnixMs: 17}},
+	} {
+		h.limiter.(*fakeNode).decide = func(cluster.Check) (cluster.Answer, error) { return test.answer, nil }
+		assert.Equal(t, test.want, serve(h.ServeAuth).Header().Values("X-Weir-Degraded"))
+		assert.Equal(t, test.want, serve(h.ServeNginx).Header().Values("X-Weir-Degraded"))
+	}
+}

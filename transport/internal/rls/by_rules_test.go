@@ -10,6 +10,7 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/weir-limiter/weir/cluster"
@@ -199,6 +200,41 @@ func TestACounterOutOfReach(t *testing.T) {
 			return nil
 		})
 		f.expect(want, d("a=x"), d("dry=x"), d("a=y").refund(1))
+	}
+}
+
+func TestAnAnswerThatMayBeInexactSaysWhy(t *testing.T) {
+	var (
+		exact       = cluster.Answer{Allowed: true}
+		stale       = cluster.Answer{Allowed: true, Degraded: true, AsOfUnixMs: 17}
+		lost        = cluster.Answer{Degraded: true, LostState: true}
+		unavailable = cluster.Answer{Allowed: true, Degraded: true, Reason: cluster.ReasonUnavailable}
+	)
+	for _, options := range []Options{{}, {DynamicMetadata: true}} {
+		f := newFixture(t, testRules, options)
+		for _, test := range []struct {
+			want    string
+			answers []cluster.Answer
+		}{
+			{"stale_quota", []cluster.Answer{stale, exact}},
+			{"lost_state", []cluster.Answer{exact, lost}},
+			{"unavailable", []cluster.Answer{unavailable, stale}},
+			{"unavailable", []cluster.Answer{stale, unavailable}},
+			{"", []cluster.Answer{exact, exact}},
+		} {
+			f.limiter = limiterFunc(func(_ []cluster.Check, answers []cluster.Answer) error {
+				require.Equal(t, len(answers), copy(answers, test.answers))
+				return nil
+			})
+			for _, metadata := range []*structpb.Struct{
+				f.call("d", d("a=x"), d("a=y")).GetDynamicMetadata(),
+				f.call("weir", d("client_id=x", "mode=record"), d("client_id=y", "mode=record")).GetDynamicMetadata(),
+			} {
+				assert.Equal(t, test.want, metadata.GetFields()["weir_degraded"].GetStringValue())
+				assert.Equal(t, options.DynamicMetadata, metadata.GetFields()["domain"] != nil)
+				assert.Equal(t, options.DynamicMetadata || test.want != "", metadata != nil)
+			}
+		}
 	}
 }
 

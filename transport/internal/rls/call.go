@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/internal/envoyrules"
 )
 
@@ -20,6 +21,8 @@ type call struct {
 	denied bool
 	// refusal says why the request is denied without a limit's verdict.
 	refusal string
+	// degraded says why the verdict may be inexact, if it may.
+	degraded string
 	// withoutClient counts the descriptors that the domain "weir" left out.
 	withoutClient int
 
@@ -64,7 +67,7 @@ type outcome struct {
 func (c *call) reset() {
 	c.request = request{descriptors: c.descriptors[:0], entries: c.entries[:0]}
 	c.outcomes, c.counterNames = c.outcomes[:0], c.counterNames[:0]
-	c.denied, c.refusal, c.withoutClient = false, "", 0
+	c.denied, c.refusal, c.degraded, c.withoutClient = false, "", "", 0
 }
 
 // refuse denies a request that cannot be counted. Envoy's client may have made
@@ -101,12 +104,12 @@ func (c *call) ask(ctx context.Context, limiter Limiter) error {
 	c.addChecks(true)
 	c.answers = slices.Grow(c.answers[:0], len(c.checks))[:len(c.checks)]
 	if len(c.checks)-others <= 1 {
-		return askBatch(ctx, limiter, c.checks, c.answers)
+		return c.askBatch(ctx, limiter, c.checks, c.answers)
 	}
-	if err := askBatch(ctx, limiter, c.checks[:others], c.answers[:others]); err != nil {
+	if err := c.askBatch(ctx, limiter, c.checks[:others], c.answers[:others]); err != nil {
 		return err
 	}
-	return askInTurn(ctx, limiter, c.checks[others:], c.answers[others:])
+	return c.askInTurn(ctx, limiter, c.checks[others:], c.answers[others:])
 }
 
 func (c *call) addChecks(admitting bool) {
@@ -145,7 +148,7 @@ func (c *call) addKey(o *outcome, first int) {
 	c.keys = append(c.keys, o.key)
 }
 
-func askBatch(ctx context.Context, limiter Limiter, checks []cluster.Check, answers []cluster.Answer) error {
+func (c *call) askBatch(ctx context.Context, limiter Limiter, checks []cluster.Check, answers []cluster.Answer) error {
 	if len(checks) == 0 {
 		return nil
 	}
@@ -156,18 +159,21 @@ func askBatch(ctx context.Context, limiter Limiter, checks []cluster.Check, answ
 		if err := answers[i].Err; err != nil {
 			return err
 		}
+		if c.degraded != string(cluster.ReasonUnavailable) { // That is the gravest.
+			c.degraded = cmp.Or(convert.Degradation(&answers[i]), c.degraded)
+		}
 	}
 	return nil
 }
 
 // askInTurn is for checks that cannot be one, such as a charge and a reserve. It peeks, and then asks
 // until one is denied, starting with those that would be. So only a race leaves a denied request charged.
-func askInTurn(ctx context.Context, limiter Limiter, checks []cluster.Check, answers []cluster.Answer) error {
+func (c *call) askInTurn(ctx context.Context, limiter Limiter, checks []cluster.Check, answers []cluster.Answer) error {
 	peeks := make([]cluster.Check, len(checks))
 	for i := range checks {
 		peeks[i] = cluster.Check{Keys: checks[i].Keys, Mode: algorithms.Peek}
 	}
-	if err := askBatch(ctx, limiter, peeks, answers); err != nil {
+	if err := c.askBatch(ctx, limiter, peeks, answers); err != nil {
 		return err
 	}
 	var doubtful, likely []int
@@ -179,7 +185,7 @@ func askInTurn(ctx context.Context, limiter Limiter, checks []cluster.Check, ans
 		}
 	}
 	for _, i := range slices.Concat(doubtful, likely) {
-		if err := askBatch(ctx, limiter, checks[i:i+1], answers[i:i+1]); err != nil || !answers[i].Allowed {
+		if err := c.askBatch(ctx, limiter, checks[i:i+1], answers[i:i+1]); err != nil || !answers[i].Allowed {
 			return err
 		}
 	}

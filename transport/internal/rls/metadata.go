@@ -9,10 +9,30 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/weir-limiter/weir/internal/convert"
 )
 
-// metadata describes the request, and merges the metadata of the rules that passed.
-func (c *call) metadata() *structpb.Struct {
+// metadata returns the answer's dynamic metadata, or nil if it has none.
+func (c *call) metadata(options *Options) *structpb.Struct {
+	fields := map[string]any{}
+	if options.DynamicMetadata {
+		fields = c.describe()
+	}
+	if c.degraded != "" {
+		fields[convert.DegradedKey] = c.degraded
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	// This fails only for invalid UTF-8 and for types that JSON lacks. Rule
+	// files hold neither, and the verdict matters more than the metadata.
+	metadata, _ := structpb.NewStruct(fields)
+	return metadata
+}
+
+// describe gives the request, and merges the metadata of the rules that passed.
+func (c *call) describe() map[string]any {
 	descriptors := make([]any, len(c.descriptors))
 	var passed map[string]any
 	for i := range c.descriptors {
@@ -28,10 +48,7 @@ func (c *call) metadata() *structpb.Struct {
 	if len(passed) > 0 {
 		fields["metadata"] = passed
 	}
-	// This fails only for invalid UTF-8 and for types that JSON lacks. Rule
-	// files hold neither, and the verdict matters more than the metadata.
-	metadata, _ := structpb.NewStruct(fields)
-	return metadata
+	return fields
 }
 
 func (d *descriptor) metadata() map[string]any {

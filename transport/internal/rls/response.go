@@ -32,12 +32,9 @@ func (c *call) respond(options *Options) (_ []byte, err error) {
 	for i := range c.outcomes {
 		b = c.outcomes[i].appendStatus(b, c.descriptors[i].override.hasMultiplier)
 	}
-	if c.refusal != "" || options.Headers || options.RequestHeaders || options.UnitHeaders || options.DynamicMetadata {
-		rest := &rlsv3.RateLimitResponse{RawBody: []byte(c.refusal)}
+	if c.refusal != "" || c.degraded != "" || options.Headers || options.RequestHeaders || options.UnitHeaders || options.DynamicMetadata {
+		rest := &rlsv3.RateLimitResponse{RawBody: []byte(c.refusal), DynamicMetadata: c.metadata(options)}
 		c.addHeaders(rest, options)
-		if options.DynamicMetadata {
-			rest.DynamicMetadata = c.metadata()
-		}
 		b, err = proto.MarshalOptions{}.MarshalAppend(b, rest)
 	}
 	c.response = b

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-limiter/weir/cluster"
+	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/policy"
 )
 
@@ -104,15 +105,10 @@ func (t *Traced) wants(parent trace.SpanContext, answer *cluster.Answer, now tim
 }
 
 func anomalyOf(answer *cluster.Answer) string {
-	switch {
-	case answer.Reason == cluster.ReasonBlocked, answer.Reason == cluster.ReasonUnavailable:
+	if answer.Reason == cluster.ReasonBlocked {
 		return string(answer.Reason)
-	case answer.LostState, answer.OldHolder:
-		return answer.DegradedReason()
-	case answer.Degraded:
-		return "stale_quota"
 	}
-	return ""
+	return convert.Degradation(answer)
 }
 
 func (t *Traced) report(parent trace.SpanContext, start time.Time, check *cluster.Check, answer *cluster.Answer, err error) {
