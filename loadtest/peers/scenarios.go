@@ -135,8 +135,12 @@ func (l *lineup) goClients() []entrant {
 	}
 }
 
+// fixedRate runs longer than the others. A node's heap grows for the 5 seconds that receipts
+// last, and a p99 needs a run with several collections in it.
 func (l *lineup) fixedRate() []entrant {
-	floor, weir := l.floor(), l.weir(3, driver.Stream.Name)
+	long := *l
+	long.base.Warmup, long.base.Duration = 5*time.Second, 8*time.Second
+	floor, weir := long.floor(), long.weir(3, driver.Stream.Name)
 	floor.Rate, floor.Batch, weir.Rate = 50_000, 50, 50_000
 	hot := weir
 	hot.Traffic, hot.HotShare = "hot", 0.2

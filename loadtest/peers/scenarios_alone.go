@@ -46,6 +46,7 @@ func (l *lineup) freeze() (list []entrant) {
 
 func (l *lineup) overload(nodes int) []entrant {
 	peak := l.weir(nodes, driver.Batch.Name)
+	peak.Duration *= 3 // An overloaded node tries without its bound every two seconds.
 	twice := peak
 	twice.Deadline = envoyDeadline
 	return []entrant{named("the peak, with no deadline", peak), {name: "twice that", config: twice, timesPeak: 2}}
