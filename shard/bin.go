@@ -33,12 +33,7 @@ func (seed indexHash) of(key Key, slots int) (home int, tag uint32) {
 	return int((mixed >> 32) * uint64(slots) >> 32), uint32(mixed) << positionBits
 }
 
-func (b *bin) next(slot int) int {
-	if slot+1 == len(b.index) {
-		return 0
-	}
-	return slot + 1
-}
+func (b *bin) next(slot int) int { return (slot + 1) & (len(b.index) - 1) }
 
 // find returns a key's position, or absent.
 func (b *bin) find(key Key, hash indexHash) int {
@@ -92,7 +87,8 @@ func (b *bin) remove(i int, hash indexHash) {
 }
 
 // reindex makes the smallest index that is under three quarters full and whose size is a power
-// of two. It is made again at three quarters and at one, and a bin is small enough for that to cause no pause.
+// of two. It is made again at three quarters and at one quarter, and a bin is small enough for
+// that to cause no pause.
 func (b *bin) reindex(hash indexHash) {
 	b.index = nil
 	if n := b.records.len(); n > unindexedRecords {
@@ -124,7 +120,7 @@ func (b *bin) unlink(gap int, hash indexHash) {
 	slots := len(b.index)
 	for slot := b.next(gap); b.index[slot] != 0; slot = b.next(slot) {
 		home, _ := hash.of(b.records.at(int(b.index[slot]&positionMask)-1).key, slots)
-		if (slot-home+slots)%slots >= (slot-gap+slots)%slots {
+		if (slot-home)&(slots-1) >= (slot-gap)&(slots-1) {
 			b.index[gap], gap = b.index[slot], slot
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// What things cost against the cap, with their share of indexes and spare room.
+// What things cost against the cap, with their share of indexes and spare room. Left out is
+// what a shard costs before it fills: at most 168 bytes of its last chunk.
 const (
 	recordBytes     = 88
 	attachmentBytes = 120
