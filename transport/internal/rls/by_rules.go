@@ -27,14 +27,12 @@ func (c *call) decideByRules(ctx context.Context, limiter Limiter, domain *envoy
 	}
 	c.dropReplaced()
 	c.buildKeys(allQuota)
-	if err := c.askRules(ctx, limiter); err != nil {
-		return err
-	}
-	c.denied = c.isOver()
 	if mode == algorithms.Charge {
-		return c.settle(ctx, limiter)
+		return c.chargeSparingDenied(ctx, limiter)
 	}
-	return nil
+	err := c.askRules(ctx, limiter, func(*outcome, *descriptor) bool { return true })
+	c.denied = c.isOver()
+	return err
 }
 
 func (c *call) match(domain *envoyrules.Domain) error {
@@ -91,25 +89,14 @@ func (c *call) buildKeys(allQuota bool) {
 		case o.rule.Unlimited():
 			o.unlimited = true
 		default:
-			o.counted, o.quota = true, allQuota || o.rule.Quota
+			o.quota = allQuota || o.rule.Quota
 			o.key = cluster.Key{ClientID: name, Policy: &o.rule.Policy}
 			if o.cost == 0 && o.mode == algorithms.Charge {
 				// The cost comes later, and is charged only if anything remains.
 				o.cost, o.mode = 1, algorithms.Peek
 			}
-			if o.quota && o.mode == algorithms.Charge {
-				o.key.Policy = withoutVeto(o.key.Policy)
-			}
 		}
 	}
-}
-
-// withoutVeto makes a rule's limit a shadow one: charged when it fits, and no
-// hindrance to the other keys of its check when it does not.
-func withoutVeto(rule *policy.Policy) *policy.Policy {
-	limit := rule.Limits[0]
-	limit.Shadow = true
-	return &policy.Policy{Name: rule.Name, Limits: []policy.Limit{limit}}
 }
 
 func (o *outcome) readRuleAnswer(limits []cluster.LimitAnswer) {
@@ -152,38 +139,57 @@ func (c *call) isOver() bool {
 	return ordinaryOver || quotasOver && !quotaLeft
 }
 
-// settle corrects what the engine charged, all or nothing, in a domain that spares denied requests.
+// chargeSparingDenied decides a request in a domain where a denied one charges nothing. The ordinary
+// descriptors pass together or not at all. After them, each quota descriptor stands alone.
+func (c *call) chargeSparingDenied(ctx context.Context, limiter Limiter) error {
+	if err := c.askRules(ctx, limiter, func(o *outcome, _ *descriptor) bool { return !o.quota }); err != nil {
+		return err
+	}
+	vetoed := slices.ContainsFunc(c.outcomes, func(o outcome) bool { return o.over })
+	err := c.askRules(ctx, limiter, func(o *outcome, _ *descriptor) bool {
+		if vetoed && o.quota && o.mode == algorithms.Charge {
+			o.mode = algorithms.Peek
+		}
+		return o.quota
+	})
+	if err != nil {
+		return err
+	}
+	c.denied = c.isOver()
+	return c.askRules(context.WithoutCancel(ctx), limiter, c.correct)
+}
+
+// correct sets the mode that mends what a descriptor was charged, and reports whether it needs any.
 //
 // A descriptor's own addend may be the cost of a response that has been sent,
 // so it is charged as long as anything remains. Any other cost is given back if
 // the request is denied for a reason that the engine could not know.
-func (c *call) settle(ctx context.Context, limiter Limiter) error {
-	for i := range c.outcomes {
-		o := &c.outcomes[i]
-		if !o.counted || !o.hasLimit || o.mode != algorithms.Charge {
-			o.counted = false
-			continue
-		}
-		charged := c.answers[o.checkIndex].Allowed && c.limitsOf(o)[0].Allowed
-		if c.descriptors[i].hasAddend {
-			o.counted, o.mode = !charged && o.remaining > 0, algorithms.Record
-		} else {
-			o.counted, o.mode = charged && c.denied, algorithms.Refund
-		}
+func (c *call) correct(o *outcome, d *descriptor) (needed bool) {
+	switch {
+	case !o.hasLimit || d.refund || c.cost(d) == 0:
+		return false
+	case d.hasAddend:
+		o.mode = algorithms.Record
+		return !o.charged && o.remaining > 0
 	}
-	if !slices.ContainsFunc(c.outcomes, func(o outcome) bool { return o.counted }) {
-		return nil
-	}
-	return c.askRules(context.WithoutCancel(ctx), limiter)
+	o.mode = algorithms.Refund
+	return o.charged && c.denied
 }
 
-func (c *call) askRules(ctx context.Context, limiter Limiter) error {
+// askRules asks about those of the descriptors with a limit that choose picks.
+func (c *call) askRules(ctx context.Context, limiter Limiter, choose func(*outcome, *descriptor) bool) error {
+	for i := range c.outcomes {
+		o := &c.outcomes[i]
+		o.counted = o.key.Policy != nil && choose(o, &c.descriptors[i])
+	}
 	if err := c.ask(ctx, limiter); err != nil {
 		return err
 	}
 	for i := range c.outcomes {
 		if o := &c.outcomes[i]; o.counted {
-			o.readRuleAnswer(c.limitsOf(o))
+			limits := c.limitsOf(o)
+			o.readRuleAnswer(limits)
+			o.charged = o.mode == algorithms.Charge && c.answers[o.checkIndex].Allowed && len(limits) > 0 && limits[0].Allowed
 		}
 	}
 	return nil

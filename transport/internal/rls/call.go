@@ -56,7 +56,7 @@ type outcome struct {
 	checkIndex, keyIndex int
 
 	// The answer.
-	over, unlimited bool
+	over, unlimited, charged bool
 	// hasLimit says that the figures below are set.
 	hasLimit                     bool
 	name                         string
@@ -91,7 +91,7 @@ const unasked = -1
 
 // ask puts the counted descriptors to the limiter. Those that are charged, and those
 // of one reservation, are one check, so that all of them pass or none is charged.
-// The others are a check each. The checks that admit come last.
+// The others, and those in quota mode, are a check each. The checks that admit come last.
 func (c *call) ask(ctx context.Context, limiter Limiter) error {
 	// Checks point into keys, which therefore must not grow.
 	c.keys = slices.Grow(c.keys[:0], len(c.outcomes))
@@ -115,7 +115,7 @@ func (c *call) ask(ctx context.Context, limiter Limiter) error {
 func (c *call) addChecks(admitting bool) {
 	for i := range c.outcomes {
 		lead := &c.outcomes[i]
-		if !lead.counted || lead.checkIndex != unasked || lead.mode.Admits() != admitting {
+		if !lead.counted || lead.checkIndex != unasked || (lead.mode.Admits() && !lead.quota) != admitting {
 			continue
 		}
 		check, first := cluster.Check{Mode: lead.mode, RequestID: lead.requestID}, len(c.keys)
