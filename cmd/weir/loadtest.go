@@ -50,7 +50,8 @@ caller waits for its answer, so read that run for throughput and not for latency
 
 With --deadline, a check that gets no answer in time is counted as missed. That breaks no
 promise, unless all are. One that an overloaded node refuses in time is an error. Every API
-but http tells the nodes of the deadline.
+but http tells the nodes of the deadline. Over rls a whole call is marked as degraded, so
+with --batch that count is an upper bound.
 
 With --reserve, a reserve and its commit count as one check, with the reserve's latency.
 Places that are held at once beyond an in_flight limit are over-admitted, and a commit that

@@ -143,15 +143,13 @@ func Status(err error) error {
 }
 
 // DegradedKey is where Envoy's dynamic metadata has the result of Degradation.
-const DegradedKey = "weir_degraded"
+const DegradedKey = "degraded"
 
-// Degradation says in one word why an answer may be inexact. It is empty for an exact one.
+// Degradation says in one word why a verdict may be inexact. It is empty for an exact one,
+// such as one limit's denial while another is out of reach.
 func Degradation(answer *cluster.Answer) string {
-	switch {
-	case answer.Reason == cluster.ReasonUnavailable:
+	if answer.Reason == cluster.ReasonUnavailable {
 		return string(answer.Reason)
-	case answer.Degraded:
-		return cmp.Or(answer.DegradedReason(), "stale_quota")
 	}
-	return ""
+	return answer.DegradedReason()
 }

@@ -89,7 +89,7 @@ func (r *Recorder) Count(answers []admit.Answer, took time.Duration) {
 			r.unavailable.Add(1)
 		case a.LostState:
 			r.lostState.Add(1)
-		case a.Degraded && !a.OldHolder:
+		case a.AsOfUnixMs != 0:
 			r.stale.Add(1)
 		}
 		if a.ShadowDenied {

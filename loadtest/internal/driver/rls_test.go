@@ -46,9 +46,9 @@ func TestDegradedAnswersAreCountedOverEnvoysAPI(t *testing.T) {
 	exact, stale := load.Outcome{Allowed: true}, load.Outcome{Allowed: true, Degraded: true}
 	unavailable := load.Outcome{Allowed: true, Degraded: true, Unavailable: true}
 	for metadata, want := range map[string][]load.Outcome{
-		`{}`:                               {exact, exact},
-		`{"weir_degraded": "stale_quota"}`: {stale, stale},
-		`{"weir_degraded": "unavailable"}`: {unavailable, stale},
+		`{}`:                          {exact, exact},
+		`{"degraded": "stale_quota"}`: {stale, stale},
+		`{"degraded": "unavailable"}`: {unavailable, stale},
 	} {
 		server := fixedRLS(`{"overallCode": "OK", "statuses": [{"code": "OK"}, {"code": "OK", "currentLimit": {}}], "dynamicMetadata": ` + metadata + `}`)
 		assert.Equal(t, want[:1], server.outcomes(t, RLS, 1), metadata)

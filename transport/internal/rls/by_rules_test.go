@@ -10,8 +10,8 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/weir-limiter/weir/cluster"
 )
@@ -221,6 +221,7 @@ func TestAnAnswerThatMayBeInexactSaysWhy(t *testing.T) {
 			{"unavailable", []cluster.Answer{unavailable, stale}},
 			{"unavailable", []cluster.Answer{stale, unavailable}},
 			{"", []cluster.Answer{exact, exact}},
+			{"", []cluster.Answer{exact, {Degraded: true, Reason: cluster.ReasonOverLimit}}},
 		} {
 			f.limiter = limiterFunc(func(_ []cluster.Check, answers []cluster.Answer) error {
 				require.Equal(t, len(answers), copy(answers, test.answers))
@@ -230,7 +231,7 @@ func TestAnAnswerThatMayBeInexactSaysWhy(t *testing.T) {
 				f.call("d", d("a=x"), d("a=y")).GetDynamicMetadata(),
 				f.call("weir", d("client_id=x", "mode=record"), d("client_id=y", "mode=record")).GetDynamicMetadata(),
 			} {
-				assert.Equal(t, test.want, metadata.GetFields()["weir_degraded"].GetStringValue())
+				assert.Equal(t, test.want, metadata.GetFields()["degraded"].GetStringValue())
 				assert.Equal(t, options.DynamicMetadata, metadata.GetFields()["domain"] != nil)
 				assert.Equal(t, options.DynamicMetadata || test.want != "", metadata != nil)
 			}

@@ -6,6 +6,7 @@
 package tracing
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync/atomic"
@@ -17,7 +18,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-limiter/weir/cluster"
-	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/policy"
 )
 
@@ -105,10 +105,13 @@ func (t *Traced) wants(parent trace.SpanContext, answer *cluster.Answer, now tim
 }
 
 func anomalyOf(answer *cluster.Answer) string {
-	if answer.Reason == cluster.ReasonBlocked {
+	switch {
+	case answer.Reason == cluster.ReasonBlocked, answer.Reason == cluster.ReasonUnavailable:
 		return string(answer.Reason)
+	case answer.Degraded: // With no reason, one limit has denied while another was out of reach.
+		return cmp.Or(answer.DegradedReason(), string(cluster.ReasonUnavailable))
 	}
-	return convert.Degradation(answer)
+	return ""
 }
 
 func (t *Traced) report(parent trace.SpanContext, start time.Time, check *cluster.Check, answer *cluster.Answer, err error) {

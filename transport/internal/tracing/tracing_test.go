@@ -95,12 +95,13 @@ func TestSampling(t *testing.T) {
 }
 
 func TestAnomaliesAreTracedUnasked(t *testing.T) {
-	for want, answer := range map[string]cluster.Answer{
-		"blocked":     {Reason: cluster.ReasonBlocked},
-		"unavailable": {Reason: cluster.ReasonUnavailable, Degraded: true},
-		"stale_quota": {Reason: cluster.ReasonOK, Degraded: true},
+	for answer, want := range map[*cluster.Answer]string{
+		{Reason: cluster.ReasonBlocked}:                            "blocked",
+		{Reason: cluster.ReasonUnavailable, Degraded: true}:        "unavailable",
+		{Reason: cluster.ReasonOverLimit, Degraded: true}:          "unavailable",
+		{Reason: cluster.ReasonOK, Degraded: true, AsOfUnixMs: 17}: "stale_quota",
 	} {
-		node, spans := traced(answer, 0)
+		node, spans := traced(*answer, 0)
 		checkOverHTTP(node, unsampled)
 		require.Len(t, spans.Ended(), 1)
 		assert.Equal(t, want, attributesOf(spans.Ended()[0])["weir.anomaly"])
