@@ -2,9 +2,11 @@ package rls
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
@@ -156,7 +158,22 @@ func (c *call) chargeSparingDenied(ctx context.Context, limiter Limiter) error {
 		return err
 	}
 	c.denied = c.isOver()
-	return c.askRules(context.WithoutCancel(ctx), limiter, c.correct)
+	correcting, cancel := halfway(ctx)
+	defer cancel()
+	// The verdict must not wait for a silent node. A correction that has been sent goes on without it.
+	if err = c.askRules(correcting, limiter, c.correct); errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+// halfway returns a context that outlives a caller who hangs up, and ends halfway to its deadline.
+func halfway(caller context.Context) (context.Context, context.CancelFunc) {
+	ctx := context.WithoutCancel(caller)
+	if deadline, set := caller.Deadline(); set && caller.Err() == nil {
+		return context.WithTimeout(ctx, max(time.Until(deadline)/2, time.Millisecond))
+	}
+	return ctx, func() {}
 }
 
 // correct sets the mode that mends what a descriptor was charged, and reports whether it needs any.

@@ -1,13 +1,18 @@
 package rls
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
 	"github.com/weir-limiter/weir/policy"
 	"github.com/weir-limiter/weir/transport/peer"
@@ -47,7 +52,7 @@ func TestARequestThatAnotherLimitDeniesNeverHoldsAQuota(t *testing.T) {
 	f.expect("OK: OK 0/2 MINUTE 50s", d("a=x").hits(2))
 	f.limiter = limiterFunc(func(checks []cluster.Check, answers []cluster.Answer) error {
 		for _, check := range checks {
-			assert.NotEqual(t, "refund", check.Mode.String())
+			assert.NotEqual(t, algorithms.Refund, check.Mode)
 		}
 		return f.engine.CheckBatch(context.Background(), checks, answers)
 	})
@@ -59,4 +64,30 @@ func TestAQuotasOwnAddendIsChargedThoughTheRequestIsDenied(t *testing.T) {
 	f := newFixture(t, testRules+"charge_denied: false", Options{})
 	f.expect("OK: OK 0/2 MINUTE 50s", d("a=x").hits(2))
 	f.expect("OVER_LIMIT: OK 0/1 MINUTE 50s; OVER_LIMIT 0/2 MINUTE 50s", d("q=x").hits(1), d("a=x"))
+}
+
+// deafToRefunds is an engine whose holder falls silent before a refund.
+type deafToRefunds struct{ *engine }
+
+func (e deafToRefunds) CheckBatch(ctx context.Context, checks []cluster.Check, answers []cluster.Answer) error {
+	if checks[0].Mode == algorithms.Refund {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return e.engine.CheckBatch(ctx, checks, answers)
+}
+
+func TestADenialDoesNotMissItsDeadlineForARefund(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, testRules+"charge_denied: false", Options{})
+		f.expect("OK: OK 0/1 MINUTE 50s", d("q=x"))
+		f.limiter = deafToRefunds{f.engine}
+		wire, err := proto.Marshal(requestOf("d", d("a=x"), d("q=x")))
+		require.NoError(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		response, err := f.answerDecoded(ctx, wire)
+		require.NoError(t, cmp.Or(err, ctx.Err()))
+		assert.Equal(t, "OVER_LIMIT", response.GetOverallCode().String())
+	})
 }
