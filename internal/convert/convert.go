@@ -142,14 +142,5 @@ func Status(err error) error {
 	return status.Error(codes.Unavailable, err.Error())
 }
 
-// DegradedKey is where Envoy's dynamic metadata has the result of Degradation.
+// DegradedKey is where Envoy's dynamic metadata has an answer's Degradation.
 const DegradedKey = "degraded"
-
-// Degradation says in one word why a verdict may be inexact. It is empty for an exact one,
-// such as one limit's denial while another is out of reach.
-func Degradation(answer *cluster.Answer) string {
-	if answer.Reason == cluster.ReasonUnavailable {
-		return string(answer.Reason)
-	}
-	return answer.DegradedReason()
-}

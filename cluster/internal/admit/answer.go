@@ -72,6 +72,16 @@ func (a *Answer) DegradedReason() string {
 	return ""
 }
 
+// Degradation is DegradedReason, or "unavailable" if no node could decide a limit. That includes an
+// answer which another limit denies, since a cost that was reported with it may have gone uncounted.
+func (a *Answer) Degradation() string {
+	reason := a.DegradedReason()
+	if a.Reason == ReasonUnavailable || a.Degraded && reason == "" {
+		return string(ReasonUnavailable)
+	}
+	return reason
+}
+
 // LimitAnswer is one limit's part of an answer.
 type LimitAnswer struct {
 	// Key is the index of the key in [Answer.KeysOf] the check.

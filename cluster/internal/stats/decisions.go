@@ -85,7 +85,7 @@ func (r *Recorder) Count(answers []admit.Answer, took time.Duration) {
 		run++
 		decided++
 		switch {
-		case a.Reason == admit.ReasonUnavailable:
+		case a.Degradation() == string(admit.ReasonUnavailable):
 			r.unavailable.Add(1)
 		case a.LostState:
 			r.lostState.Add(1)

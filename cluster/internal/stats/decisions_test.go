@@ -21,5 +21,5 @@ func TestOnlyAnAnswerFromACopyCountsAsStale(t *testing.T) {
 	var s adminapi.Stats
 	r.ReadStats(&s)
 	assert.EqualValues(t, 1, s.Stale)
-	assert.EqualValues(t, 1, s.Unavailable)
+	assert.EqualValues(t, 2, s.Unavailable)
 }

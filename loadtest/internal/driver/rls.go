@@ -45,7 +45,7 @@ func rlsCaller(conn *grpc.ClientConn) load.Caller {
 		response, err := service.ShouldRateLimit(ctx, request)
 		if err == nil {
 			outcomes[0] = rlsOutcome(response)
-			markDegraded(&outcomes[0], response, true)
+			markDegraded(&outcomes[0], response, !slices.ContainsFunc(response.Statuses, deniesByALimit))
 		}
 		return err
 	}
@@ -105,6 +105,10 @@ func rlsOutcome(response *rlsv3.RateLimitResponse) load.Outcome {
 func markDegraded(outcome *load.Outcome, response *rlsv3.RateLimitResponse, mayBeUndecided bool) {
 	why := response.DynamicMetadata.GetFields()[convert.DegradedKey].GetStringValue()
 	outcome.Degraded, outcome.Unavailable = why != "", mayBeUndecided && why == string(cluster.ReasonUnavailable)
+}
+
+func deniesByALimit(status *rlsv3.RateLimitResponse_DescriptorStatus) bool {
+	return status.Code == rlsv3.RateLimitResponse_OVER_LIMIT && status.CurrentLimit != nil
 }
 
 // rlsWaitMs is the least wait that rounds up to the answer's Retry-After. A

@@ -55,3 +55,9 @@ func TestDegradedAnswersAreCountedOverEnvoysAPI(t *testing.T) {
 		assert.Equal(t, want, server.outcomes(t, RLSDomain("d"), 2), metadata)
 	}
 }
+
+func TestALimitsDenialIsNotOnFailuresThoughAnotherIsOutOfReach(t *testing.T) {
+	server := fixedRLS(`{"overallCode": "OVER_LIMIT", "statuses": [{"code": "OK"}, {"code": "OVER_LIMIT", "currentLimit": {}}],
+		"dynamicMetadata": {"degraded": "unavailable"}}`)
+	assert.Equal(t, []load.Outcome{{Degraded: true}}, server.outcomes(t, RLS, 1))
+}

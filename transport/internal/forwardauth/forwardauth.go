@@ -14,7 +14,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-limiter/weir/cluster"
-	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/policy"
 	"github.com/weir-limiter/weir/transport/internal/httpapi"
 )
@@ -85,7 +84,7 @@ func (h *Handler) decide(w http.ResponseWriter, r *http.Request) (status int, er
 	}
 	httpapi.SetHeaders(w.Header(), &answer)
 	// A denial is not marked, since proxies relay its headers to the client.
-	if why := convert.Degradation(&answer); why != "" && answer.Allowed {
+	if why := answer.Degradation(); why != "" && answer.Allowed {
 		w.Header().Set("X-Weir-Degraded", why)
 	}
 	return httpapi.StatusCode(&answer), nil

@@ -221,7 +221,7 @@ func TestAnAnswerThatMayBeInexactSaysWhy(t *testing.T) {
 			{"unavailable", []cluster.Answer{unavailable, stale}},
 			{"unavailable", []cluster.Answer{stale, unavailable}},
 			{"", []cluster.Answer{exact, exact}},
-			{"", []cluster.Answer{exact, {Degraded: true, Reason: cluster.ReasonOverLimit}}},
+			{"unavailable", []cluster.Answer{exact, {Degraded: true, Reason: cluster.ReasonOverLimit}}},
 		} {
 			f.limiter = limiterFunc(func(_ []cluster.Check, answers []cluster.Answer) error {
 				require.Equal(t, len(answers), copy(answers, test.answers))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
-	"github.com/weir-limiter/weir/internal/convert"
 	"github.com/weir-limiter/weir/internal/envoyrules"
 )
 
@@ -160,7 +159,7 @@ func (c *call) askBatch(ctx context.Context, limiter Limiter, checks []cluster.C
 			return err
 		}
 		if c.degraded != string(cluster.ReasonUnavailable) { // That is the gravest.
-			c.degraded = cmp.Or(convert.Degradation(&answers[i]), c.degraded)
+			c.degraded = cmp.Or(answers[i].Degradation(), c.degraded)
 		}
 	}
 	return nil

@@ -6,7 +6,6 @@
 package tracing
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync/atomic"
@@ -105,13 +104,10 @@ func (t *Traced) wants(parent trace.SpanContext, answer *cluster.Answer, now tim
 }
 
 func anomalyOf(answer *cluster.Answer) string {
-	switch {
-	case answer.Reason == cluster.ReasonBlocked, answer.Reason == cluster.ReasonUnavailable:
+	if answer.Reason == cluster.ReasonBlocked {
 		return string(answer.Reason)
-	case answer.Degraded: // With no reason, one limit has denied while another was out of reach.
-		return cmp.Or(answer.DegradedReason(), string(cluster.ReasonUnavailable))
 	}
-	return ""
+	return answer.Degradation()
 }
 
 func (t *Traced) report(parent trace.SpanContext, start time.Time, check *cluster.Check, answer *cluster.Answer, err error) {
