@@ -97,10 +97,13 @@ groups:
           summary: "{{ $labels.instance }} answers over one check in a hundred from a copy, which may admit too much"
           runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#answers-from-copies
       - alert: WeirEnvoyUnchecked
-        expr: increase(weir_envoy_errors_total[5m]) > 0 or increase(weir_envoy_unknown_domain_total[5m]) > 0
+        expr: |
+          increase(weir_envoy_errors_total[5m]) > 0
+          or increase(weir_envoy_unknown_domain_total[5m]) > 0
+          or increase(weir_envoy_without_client_total[5m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} fails Envoy's calls or lacks their domain, so requests pass uncounted"
+          summary: "{{ $labels.instance }} fails Envoy's calls, or finds no domain or client in them, so requests pass uncounted"
           runbook_url: https://github.com/weir-limiter/weir/blob/main/docs/runbook.md#envoy-unchecked
       - alert: WeirCallersRefused
         expr: rate(weir_callers_refused_total{reason="address"}[1m]) > 0

@@ -34,6 +34,7 @@ tests:
       - {series: 'weir_envoy_errors_total{instance="sick"}', values: 0x18 1 1}
       - {series: 'weir_envoy_errors_total{instance="mended"}', values: 0 9x19}
       - {series: 'weir_envoy_unknown_domain_total{instance="without rules"}', values: 0+10x20}
+      - {series: 'weir_envoy_without_client_total{instance="misspelt"}', values: 0+10x20}
       - {series: 'weir_callers_refused_total{instance="sick", reason="address"}', values: 0+10x20}
       - {series: 'weir_callers_refused_total{instance="blip", reason="address"}', values: 0x18 50 50}
       - {series: 'weir_callers_refused_total{instance="blip", reason="origin"}', values: 0+10x20}
@@ -55,6 +56,7 @@ tests:
           - {labels: '{alertname="WeirNodeDown", instance="dead"}', value: 1}
           - {labels: '{alertname="WeirEnvoyUnchecked", instance="sick"}', value: 1}
           - {labels: '{alertname="WeirEnvoyUnchecked", instance="without rules"}', value: 1}
+          - {labels: '{alertname="WeirEnvoyUnchecked", instance="misspelt"}', value: 1}
           - {labels: '{alertname="WeirCallersRefused", instance="sick"}', value: 1}
   - interval: 1m
     input_series:

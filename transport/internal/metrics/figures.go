@@ -70,7 +70,7 @@ func (s *Snapshot) figures(out output) {
 	out.counter("weir_envoy_errors_total", s.Envoy.Failed, "Envoy's calls that ended in an error, for which it lets a request pass.")
 	out.counter("weir_envoy_refused_total", s.Envoy.Refused, "Envoy's calls that were denied as malformed.")
 	out.counter("weir_envoy_unknown_domain_total", s.Envoy.UnknownDomain, "Envoy's calls that passed because no rule file has their domain.")
-	out.counter("weir_envoy_without_client_total", s.Envoy.WithoutClient, "Descriptors of the domain weir that named no client, and were left out.")
+	out.counter("weir_envoy_without_client_total", s.Envoy.WithoutClient, "Calls in the domain weir that passed because no descriptor named a client.")
 
 	out.counter("weir_log_lines_dropped_total", s.LogLinesDropped, "Lines that the log's reader was too slow for.")
 	out.counter("weir_spans_dropped_total", int64(s.SpansDropped), "Spans that were too many, or that the collector did not take.")

@@ -24,13 +24,12 @@ func (c *call) decideByPolicies(ctx context.Context, limiter Limiter) error {
 		if problem := o.readKey(c.descriptors[i].entries); problem != "" {
 			o.over = true
 			c.refuse(fmt.Sprintf("descriptors[%d]: %s", i, problem))
-		} else if !o.counted {
-			c.withoutClient++
 		}
 	}
 	if c.denied {
 		return nil
 	}
+	c.withoutClient = !slices.ContainsFunc(c.outcomes, func(o outcome) bool { return o.counted })
 	c.placeHits()
 	err := c.ask(ctx, limiter)
 	if bad, ok := errors.AsType[*cluster.InputError](err); ok {

@@ -98,7 +98,7 @@ func TestADescriptorWithoutAClientIsLeftOut(t *testing.T) {
 	f.expectNative("OVER_LIMIT: OK 0; OVER_LIMIT 0/2 UNKNOWN free 90s", d("dimension=org"), d("client_id=a", "tier=free"))
 	f.expectNative("OK: "+strings.Repeat("OK 0; ", 40)+"OK 1/2 UNKNOWN free 90s",
 		append(slices.Repeat([]desc{d("path=/")}, 40), d("client_id=b", "tier=free"))...)
-	assert.Equal(t, Stats{WithoutClient: 44}, f.Stats())
+	assert.Equal(t, Stats{WithoutClient: 1}, f.Stats(), "only the first call has passed unchecked")
 }
 
 func TestWhatTheDomainWeirCannotCountIsDenied(t *testing.T) {

@@ -22,8 +22,8 @@ type call struct {
 	refusal string
 	// degraded says why the verdict may be inexact, if it may.
 	degraded string
-	// withoutClient counts the descriptors that the domain "weir" left out.
-	withoutClient int
+	// withoutClient says that the domain "weir" has left out every descriptor.
+	withoutClient bool
 
 	counterNames, response []byte
 	keys                   []cluster.Key
@@ -66,7 +66,7 @@ type outcome struct {
 func (c *call) reset() {
 	c.request = request{descriptors: c.descriptors[:0], entries: c.entries[:0]}
 	c.outcomes, c.counterNames = c.outcomes[:0], c.counterNames[:0]
-	c.denied, c.refusal, c.degraded, c.withoutClient = false, "", "", 0
+	c.denied, c.refusal, c.degraded, c.withoutClient = false, "", "", false
 }
 
 // refuse denies a request that cannot be counted. Envoy's client may have made

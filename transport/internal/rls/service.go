@@ -74,7 +74,7 @@ type Stats struct {
 	Refused int64
 	// UnknownDomain calls passed, since no rule file has their domain.
 	UnknownDomain int64
-	// WithoutClient descriptors were left out of calls in the domain "weir".
+	// WithoutClient calls passed, since none of their descriptors in the domain "weir" named a client.
 	WithoutClient int64
 }
 
@@ -113,8 +113,8 @@ func (s *Service) answer(ctx context.Context, wire []byte) ([]byte, error) {
 	if c.refusal != "" {
 		s.refused.Add(1)
 	}
-	if c.withoutClient > 0 {
-		s.withoutClient.Add(int64(c.withoutClient))
+	if c.withoutClient {
+		s.withoutClient.Add(1)
 	}
 	response, err := c.respond(&s.options)
 	if err != nil {
