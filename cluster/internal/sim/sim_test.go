@@ -61,6 +61,8 @@ func TestSeedsThatHaveFailed(t *testing.T) {
 		{"a direct link replaces a tunnel", Run, []uint64{16819}},
 		{"nodes without a zone beside one that has one", Run, []uint64{36704, 87192}},
 		{"a side has missed the middle of another region's log", Run, []uint64{45416}},
+		{"an undo finds a new holder, and the check then passes", Run, []uint64{231355}},
+		{"another region keeps an entry that was undone", Run, []uint64{204312, 247328}},
 		{"a leaver owes a charge, and a copy's charge is retried", runWithDeadlines, []uint64{624, 991}},
 		{"a copy counts what it has heard from the holder", runWithDeadlines, []uint64{11285, 21190}},
 		{"a frozen node is killed among records", runRecords, []uint64{229}},

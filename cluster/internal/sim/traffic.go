@@ -62,6 +62,8 @@ type request struct {
 	sentAt   int64
 	// restated says that a charge was sent twice, and answered from its receipt.
 	restated bool
+	// undid says that it lost a race, and had a charge taken back.
+	undid bool
 	// inPausedNode says that the check was under way as its node stopped.
 	inPausedNode bool
 	// then gets the finished request, in place of the accounts.
@@ -173,6 +175,7 @@ func (w *world) launch(r *request) {
 
 func (w *world) nextRound(r *request) {
 	ops := r.Next(nil)
+	r.undid = r.undid || slices.ContainsFunc(ops, func(op *shard.Op) bool { return op.Action == shard.Undo })
 	r.restated = r.restated || slices.ContainsFunc(ops, func(op *shard.Op) bool { return op.Action == shard.Undo && op.Epoch == 0 })
 	switch {
 	case r.Finished():
@@ -244,8 +247,16 @@ func (w *world) finish(r *request) {
 			a.doubtful++ // both holders may have told the other regions of it
 		} else if !r.Allowed() && (unavailable || r.byCopy() || len(r.Parts) > 1 && (!w.exclusive || r.restated)) { // an undo needs its charge's epoch
 			a.doubtful++
+		} else if r.undid && w.mayForgetUndo(r, a) {
+			a.doubtful++
 		}
 	}
+}
+
+// mayForgetUndo says that a charge may stay though it was taken back: its holder has
+// failed since, or it is in a region's log, whose copies are united when they meet.
+func (w *world) mayForgetUndo(r *request, a *account) bool {
+	return !w.exclusive || r.restated || len(w.regions) > 0 && a.charge.Limit.Algorithm == algorithms.SlidingLog
 }
 
 // quiesce stops the traffic, and waits for its answers and their copies.
