@@ -2,11 +2,8 @@ package rls
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
-	"slices"
-	"time"
 
 	"github.com/weir-limiter/weir/algorithms"
 	"github.com/weir-limiter/weir/cluster"
@@ -139,58 +136,6 @@ func (c *call) isOver() bool {
 		}
 	}
 	return ordinaryOver || quotasOver && !quotaLeft
-}
-
-// chargeSparingDenied decides a request in a domain where a denied one charges nothing. The ordinary
-// descriptors pass together or not at all. After them, each quota descriptor stands alone.
-func (c *call) chargeSparingDenied(ctx context.Context, limiter Limiter) error {
-	if err := c.askRules(ctx, limiter, func(o *outcome, _ *descriptor) bool { return !o.quota }); err != nil {
-		return err
-	}
-	vetoed := slices.ContainsFunc(c.outcomes, func(o outcome) bool { return o.over })
-	err := c.askRules(ctx, limiter, func(o *outcome, _ *descriptor) bool {
-		if vetoed && o.quota && o.mode == algorithms.Charge {
-			o.mode = algorithms.Peek
-		}
-		return o.quota
-	})
-	if err != nil {
-		return err
-	}
-	c.denied = c.isOver()
-	correcting, cancel := halfway(ctx)
-	defer cancel()
-	// The verdict must not wait for a silent node. A correction that has been sent goes on without it.
-	if err = c.askRules(correcting, limiter, c.correct); errors.Is(err, context.DeadlineExceeded) {
-		return nil
-	}
-	return err
-}
-
-// halfway returns a context that outlives a caller who hangs up, and ends halfway to its deadline.
-func halfway(caller context.Context) (context.Context, context.CancelFunc) {
-	ctx := context.WithoutCancel(caller)
-	if deadline, set := caller.Deadline(); set && caller.Err() == nil {
-		return context.WithTimeout(ctx, max(time.Until(deadline)/2, time.Millisecond))
-	}
-	return ctx, func() {}
-}
-
-// correct sets the mode that mends what a descriptor was charged, and reports whether it needs any.
-//
-// A descriptor's own addend may be the cost of a response that has been sent,
-// so it is charged as long as anything remains. Any other cost is given back if
-// the request is denied for a reason that the engine could not know.
-func (c *call) correct(o *outcome, d *descriptor) (needed bool) {
-	switch {
-	case !o.hasLimit || d.refund || c.cost(d) == 0:
-		return false
-	case d.hasAddend:
-		o.mode = algorithms.Record
-		return !o.charged && o.remaining > 0
-	}
-	o.mode = algorithms.Refund
-	return o.charged && c.denied
 }
 
 // askRules asks about those of the descriptors with a limit that choose picks.
