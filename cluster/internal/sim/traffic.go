@@ -243,11 +243,10 @@ func (w *world) finish(r *request) {
 		if a.refills() && (r.Allowed() || len(r.Parts) > 1 || !w.exclusive || r.byCopy()) {
 			a.mayHaveSpent = append(a.mayHaveSpent, took)
 		}
-		if len(w.regions) > 0 && !w.exclusive && (degraded || w.now-r.sentAt > 500) {
-			a.doubtful++ // both holders may have told the other regions of it
-		} else if !r.Allowed() && (unavailable || r.byCopy() || len(r.Parts) > 1 && (!w.exclusive || r.restated)) { // an undo needs its charge's epoch
-			a.doubtful++
-		} else if r.undid && w.mayForgetUndo(r, a) {
+		switch {
+		case len(w.regions) > 0 && !w.exclusive && (degraded || w.now-r.sentAt > 500), // both holders may have told the other regions of it
+			!r.Allowed() && (unavailable || r.byCopy() || len(r.Parts) > 1 && (!w.exclusive || r.restated)), // an undo needs its charge's epoch
+			r.undid && w.mayForgetUndo(r, a):
 			a.doubtful++
 		}
 	}
