@@ -29,7 +29,7 @@ func (c *call) decideByRules(ctx context.Context, limiter Limiter, domain *envoy
 	if mode == algorithms.Charge {
 		return c.chargeSparingDenied(ctx, limiter)
 	}
-	err := c.askRules(ctx, limiter, func(*outcome, *descriptor) bool { return true })
+	err := c.askRules(ctx, limiter)
 	c.denied = c.isOver()
 	return err
 }
@@ -88,7 +88,7 @@ func (c *call) buildKeys(allQuota bool) {
 		case o.rule.Unlimited():
 			o.unlimited = true
 		default:
-			o.quota = allQuota || o.rule.Quota
+			o.counted, o.quota = true, allQuota || o.rule.Quota
 			o.key = cluster.Key{ClientID: name, Policy: &o.rule.Policy}
 			if o.cost == 0 && o.mode == algorithms.Charge {
 				// The cost comes later, and is charged only if anything remains.
@@ -138,12 +138,7 @@ func (c *call) isOver() bool {
 	return ordinaryOver || quotasOver && !quotaLeft
 }
 
-// askRules asks about those of the descriptors with a limit that choose picks.
-func (c *call) askRules(ctx context.Context, limiter Limiter, choose func(*outcome, *descriptor) bool) error {
-	for i := range c.outcomes {
-		o := &c.outcomes[i]
-		o.counted = o.key.Policy != nil && choose(o, &c.descriptors[i])
-	}
+func (c *call) askRules(ctx context.Context, limiter Limiter) error {
 	if err := c.ask(ctx, limiter); err != nil {
 		return err
 	}

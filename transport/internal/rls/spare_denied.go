@@ -12,27 +12,48 @@ import (
 // chargeSparingDenied decides a request in a domain where a denied one charges nothing. The ordinary
 // descriptors pass together or not at all. After them, each quota descriptor stands alone.
 func (c *call) chargeSparingDenied(ctx context.Context, limiter Limiter) error {
-	if err := c.askRules(ctx, limiter, func(o *outcome, _ *descriptor) bool { return !o.quota }); err != nil {
-		return err
-	}
-	vetoed := slices.ContainsFunc(c.outcomes, func(o outcome) bool { return o.over })
-	err := c.askRules(ctx, limiter, func(o *outcome, _ *descriptor) bool {
-		if vetoed && o.quota && o.mode == algorithms.Charge {
-			o.mode = algorithms.Peek
+	if c.pick(func(o *outcome, _ *descriptor) bool { return !o.quota }) {
+		if err := c.askRules(ctx, limiter); err != nil {
+			return err
 		}
-		return o.quota
-	})
-	if err != nil {
-		return err
+	}
+	if c.pick(func(o *outcome, _ *descriptor) bool { return o.quota }) {
+		if err := c.askQuotas(ctx, limiter); err != nil {
+			return err
+		}
 	}
 	c.denied = c.isOver()
+	if !c.pick(c.correct) {
+		return nil
+	}
 	correcting, cancel := halfway(ctx)
 	defer cancel()
 	// The verdict must not wait for a silent node. A correction that has been sent goes on without it.
-	if err = c.askRules(correcting, limiter, c.correct); errors.Is(err, context.DeadlineExceeded) {
-		return nil
+	if err := c.askRules(correcting, limiter); !errors.Is(err, context.DeadlineExceeded) {
+		return err
 	}
-	return err
+	return nil
+}
+
+// pick sets which of the descriptors with a limit are asked next, and reports whether any is.
+func (c *call) pick(choose func(*outcome, *descriptor) bool) (picked bool) {
+	for i := range c.outcomes {
+		o := &c.outcomes[i]
+		o.counted = o.key.Policy != nil && choose(o, &c.descriptors[i])
+		picked = picked || o.counted
+	}
+	return picked
+}
+
+// askQuotas only peeks if an ordinary descriptor has denied the request.
+func (c *call) askQuotas(ctx context.Context, limiter Limiter) error {
+	vetoed := slices.ContainsFunc(c.outcomes, func(o outcome) bool { return o.over })
+	for i := range c.outcomes {
+		if o := &c.outcomes[i]; vetoed && o.counted && o.mode == algorithms.Charge {
+			o.mode = algorithms.Peek
+		}
+	}
+	return c.askRules(ctx, limiter)
 }
 
 // halfway returns a context that outlives a caller who hangs up, and ends halfway to its deadline.
